@@ -8,7 +8,7 @@
 
 /* The version of these headers. */
 #define BERTH_VERSION_MAJOR 0
-#define BERTH_VERSION_MINOR 2
+#define BERTH_VERSION_MINOR 3
 #define BERTH_VERSION_PATCH 0
 
 #ifdef __cplusplus
@@ -49,7 +49,7 @@ typedef struct berth_buffer {
     size_t size;
 } berth_buffer;
 
-/* The version of the linked library, such as "0.2.0". Any thread. */
+/* The version of the linked library, such as "0.3.0". Any thread. */
 BERTH_API const char *berth_version(void);
 
 /* The monotonic clock that timers and deadlines use. Its origin is arbitrary. Any thread. */
