@@ -117,9 +117,30 @@ berth_status brt_op_begin(berth_handle *handle, brt_op *op, brt_worker *worker)
     return begin(handle, op, worker);
 }
 
+/* For an operation that is awaited. */
+static berth_status keep_memory(brt_op *op, bool may_copy)
+{
+    const brt_memory *memory = brt_op_provider(op)->memory;
+    berth_status status = BERTH_OK;
+    for (size_t i = 0; !status && i < BRT_MEMORY_MAX && memory[i].keep; i++) {
+        if (may_copy || memory[i].keep == brt_keep_in_place) {
+            status = memory[i].keep(op->args + memory[i].offset);
+        }
+    }
+    return status;
+}
+
+bool brt_op_may_skip_start(brt_op *op)
+{
+    return (op->flags & BRT_WANTS_INLINE) && !(brt_is_awaited(op) && keep_memory(op, false));
+}
+
 berth_status brt_start_on_handle(berth_handle *handle, brt_op *op, berth_status refusal)
 {
     refusal = refusal ? refusal : brt_handle_check(handle);
+    if (!refusal && brt_is_awaited(op)) {
+        refusal = keep_memory(op, true);
+    }
     if (refusal) {
         return brt_op_refuse(op, refusal);
     }

@@ -1,5 +1,7 @@
 #include "io/cursor.h"
 
+#include "process/await_stack.h"
+
 void brt_cursor_advance_in_array(brt_cursor *cursor, uint64_t bytes)
 {
     const berth_buffer *next = cursor->data;
@@ -29,4 +31,33 @@ berth_status brt_cursor_set_array(brt_cursor *cursor, const berth_buffer *buffer
     *cursor = (brt_cursor){(void *)buffers, count, 0};
     brt_cursor_advance_in_array(cursor, 0);
     return BERTH_OK;
+}
+
+static berth_status keep_array(brt_cursor *cursor, bool written)
+{
+    berth_buffer *buffers = cursor->data;
+    berth_status status = brt_keep_array(&buffers, cursor->size, written);
+    cursor->data = buffers;
+    return status;
+}
+
+berth_status brt_cursor_keep_sources(void *cursor)
+{
+    brt_cursor *self = cursor;
+    if (brt_cursor_has_array(self)) {
+        return keep_array(self, false);
+    }
+    berth_buffer buffer = {self->data, self->size};
+    berth_status status = brt_keep_copy(&buffer);
+    self->data = buffer.data;
+    return status;
+}
+
+berth_status brt_cursor_keep_destinations(void *cursor)
+{
+    brt_cursor *self = cursor;
+    if (brt_cursor_has_array(self)) {
+        return keep_array(self, true);
+    }
+    return self->size ? brt_keep_in_place(&self->data) : BERTH_OK;
 }

@@ -69,6 +69,17 @@ static inline void brt_cursor_advance(brt_cursor *cursor, uint64_t bytes)
     }
 }
 
+/* A provider's `memory`, for a cursor over what it reads, or over what it writes. */
+#define BRT_SOURCES(type, field) BRT_CURSOR_MEMORY(type, field, brt_cursor_keep_sources)
+#define BRT_DESTINATIONS(type, field) BRT_CURSOR_MEMORY(type, field, brt_cursor_keep_destinations)
+#define BRT_CURSOR_MEMORY(type, field, keep)                                                       \
+    {                                                                                              \
+        _Generic(((type *)0)->field, brt_cursor : (keep)), offsetof(type, field)                   \
+    }
+
+berth_status brt_cursor_keep_sources(void *cursor);
+berth_status brt_cursor_keep_destinations(void *cursor);
+
 /* For a cursor that is not at its end. */
 static inline brt_remainder brt_cursor_remainder(const brt_cursor *cursor)
 {

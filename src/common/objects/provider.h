@@ -6,6 +6,8 @@
 #ifndef BRT_OBJECTS_PROVIDER_H
 #define BRT_OBJECTS_PROVIDER_H
 
+#include "process/await_stack.h"
+
 #include <berth.h>
 
 struct brt_op;
@@ -45,6 +47,28 @@ enum {
     BRT_FREES_HANDLE = 32    /* it is the last on its handle, and on none of its lists */
 };
 
+/* An argument that points to memory of the program's, which the operation uses after its starting
+ * call has returned. If the operation is awaited, that memory may be a local that will be gone by
+ * then, so the core first calls `keep` with the argument's address. It may point the argument to a
+ * copy, or refuse the operation. */
+typedef struct brt_memory {
+    berth_status (*keep)(void *argument);
+    size_t offset; /* in the operation's arguments */
+} brt_memory;
+
+#define BRT_MEMORY_MAX 2
+
+/* For a pointer to what is written, or is known by its address; and for a berth_buffer that is only
+ * read. io/cursor.h has those for a cursor. */
+#define BRT_IN_PLACE(type, field)                                                                  \
+    {                                                                                              \
+        brt_keep_in_place, offsetof(type, field)                                                   \
+    }
+#define BRT_COPIED(type, field)                                                                    \
+    {                                                                                              \
+        _Generic(((type *)0)->field, berth_buffer : brt_keep_copy), offsetof(type, field)          \
+    }
+
 typedef struct brt_provider {
     const char *name; /* for traces and starvation reports */
     uint32_t handles; /* BRT_ON() each kind of handle that takes it; 0 if it starts on a port */
@@ -70,6 +94,9 @@ typedef struct brt_provider {
     void (*describe)(const struct brt_op *op, berth_completion *completion);
     /* Runs with no lock held, just before a queued completion is delivered. */
     void (*delivered)(struct brt_op *op);
+
+    /* Every argument that points to the program's memory and is kept beyond the starting call. */
+    brt_memory memory[BRT_MEMORY_MAX];
 } brt_provider;
 
 #endif

@@ -1,12 +1,13 @@
 #include "process/await_stack.h"
 
+#include "base/arguments.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-/* The bytes of the buffers that were locals follow the array. */
 struct brt_copy {
     brt_copy *next;
-    berth_buffer buffers[];
+    char room[];
 };
 
 BRT_THREAD_LOCAL_DEFINE(brt_await_stack_pointer, brt_await_stack_here)
@@ -22,52 +23,65 @@ BRT_OWN_FRAME bool brt_is_task_local(const void *address)
 /* A sanitizer keeps no frame larger than this off the stack. */
 #define MOVED_FRAME_MAX 65536
 
-static bool may_be_local(const brt_await_stack *stack, const void *address, size_t size)
+static bool may_be_local(const void *address, size_t size)
 {
-    return address &&
-           ((stack->locals_elsewhere && size <= MOVED_FRAME_MAX) || brt_is_task_local(address));
+    bool may_have_moved = (*brt_await_stack_here())->locals_elsewhere && size <= MOVED_FRAME_MAX;
+    return size && (may_have_moved || brt_is_task_local(address));
 }
 
-static berth_status copy(const brt_await_stack *stack, const berth_buffer **buffers, size_t count,
-                         size_t local_bytes)
+/* An unbuffered file asks for no more. */
+#define ALIGNMENT_MAX ((uintptr_t)BERTH_FILE_ALIGNMENT)
+
+static void *copy_of(const void *data, size_t size)
 {
-    brt_copy *made = malloc(sizeof *made + count * sizeof **buffers + local_bytes);
-    if (!made) {
-        return BERTH_NO_MEMORY;
+    uintptr_t bits = (uintptr_t)data | ALIGNMENT_MAX;
+    size_t alignment = bits & (0 - bits);
+    brt_copy *copy = size <= SIZE_MAX / 2 ? malloc(sizeof *copy + alignment - 1 + size) : NULL;
+    if (!copy) {
+        return NULL;
     }
-    char *room = (char *)(made->buffers + count);
+    brt_copy **copies = (*brt_await_stack_here())->copies;
+    copy->next = *copies;
+    *copies = copy;
+    return memcpy(copy->room + (0 - (uintptr_t)copy->room) % alignment, data, size);
+}
+
+berth_status brt_keep_in_place(void *pointer)
+{
+    const void *address;
+    memcpy(&address, pointer, sizeof address); /* it may point to any type */
+    return brt_unless(!brt_is_task_local(address));
+}
+
+berth_status brt_keep_copy(void *buffer)
+{
+    berth_buffer *bytes = buffer;
+    if (!may_be_local(bytes->data, bytes->size)) {
+        return BERTH_OK;
+    }
+    bytes->data = copy_of(bytes->data, bytes->size);
+    return bytes->data ? BERTH_OK : BERTH_NO_MEMORY;
+}
+
+berth_status brt_keep_array(berth_buffer **buffers, size_t count, bool written)
+{
+    bool needs_copy = may_be_local(*buffers, count * sizeof **buffers);
     for (size_t i = 0; i < count; i++) {
         berth_buffer buffer = (*buffers)[i];
-        if (local_bytes && may_be_local(stack, buffer.data, buffer.size)) {
-            buffer.data = memcpy(room, buffer.data, buffer.size);
-            room += buffer.size;
-        }
-        made->buffers[i] = buffer;
-    }
-    made->next = *stack->copies;
-    *stack->copies = made;
-    *buffers = made->buffers;
-    return BERTH_OK;
-}
-
-berth_status brt_await_keep(const berth_buffer **buffers, size_t count, bool written)
-{
-    const brt_await_stack *stack = *brt_await_stack_here();
-    const berth_buffer *given = *buffers;
-    size_t local_bytes = 0;
-    for (size_t i = 0; given && i < count; i++) {
-        if (written && given[i].size && brt_is_task_local(given[i].data)) {
+        if (written && buffer.size && brt_is_task_local(buffer.data)) {
             return BERTH_INVALID_ARGUMENT;
         }
-        if (!written && may_be_local(stack, given[i].data, given[i].size)) {
-            if (given[i].size > SIZE_MAX / 2 - local_bytes) {
-                return BERTH_INVALID_ARGUMENT;
-            }
-            local_bytes += given[i].size;
-        }
+        needs_copy |= !written && may_be_local(buffer.data, buffer.size);
     }
-    bool needed = local_bytes || (count > 1 && may_be_local(stack, given, count * sizeof *given));
-    return needed ? copy(stack, buffers, count, local_bytes) : BERTH_OK;
+    if (!needs_copy) {
+        return BERTH_OK;
+    }
+    *buffers = copy_of(*buffers, count * sizeof **buffers);
+    berth_status status = *buffers ? BERTH_OK : BERTH_NO_MEMORY;
+    for (size_t i = 0; !written && !status && i < count; i++) {
+        status = brt_keep_copy(&(*buffers)[i]);
+    }
+    return status;
 }
 
 void brt_copies_free(brt_copy **copies)

@@ -1,6 +1,7 @@
 /* A task's function returns at each await, so its locals are gone before the awaited operation is
- * over. The task's driver says here which ticket it has lent and where that stack begins. Starting
- * calls then copy what they only read from it, and refuse what they would write to it. */
+ * over. The task's driver says here which ticket it has lent and where that stack begins. An
+ * operation that starts on that ticket gets a copy of the locals that it only reads, and is refused
+ * if it needs one to stay in place: see `memory` in objects/provider.h. */
 #ifndef BRT_PROCESS_AWAIT_STACK_H
 #define BRT_PROCESS_AWAIT_STACK_H
 
@@ -31,45 +32,23 @@ BRT_THREAD_LOCAL_DECLARE(brt_await_stack_pointer, brt_await_stack_here)
  */
 bool brt_is_task_local(const void *address);
 
-berth_status brt_await_keep(const berth_buffer **buffers, size_t count, bool written);
 void brt_copies_free(brt_copy **copies);
 
-static inline bool brt_is_awaited(const berth_ticket *ticket)
+static inline bool brt_is_awaited(const void *ticket)
 {
     const brt_await_stack *stack = *brt_await_stack_here();
     return stack && stack->ticket == ticket;
 }
 
-/* For buffers that the operation reads, or writes. They may replace `*buffers` with a copy, and
- * give BERTH_NO_MEMORY or BERTH_INVALID_ARGUMENT. An array of one must not be used after the call.
- */
-static inline berth_status brt_keep_sources(const berth_ticket *ticket,
-                                            const berth_buffer **buffers, size_t count)
-{
-    return brt_is_awaited(ticket) ? brt_await_keep(buffers, count, false) : BERTH_OK;
-}
+/* These are for an operation that is awaited. They give BERTH_INVALID_ARGUMENT or BERTH_NO_MEMORY.
+ * A copy lasts until the await is over, and is aligned like the original, up to a page. */
 
-static inline berth_status brt_keep_destinations(const berth_ticket *ticket,
-                                                 const berth_buffer **buffers, size_t count)
-{
-    return brt_is_awaited(ticket) ? brt_await_keep(buffers, count, true) : BERTH_OK;
-}
-
-/* The same for one block of memory that the operation reads. */
-static inline berth_status brt_keep_source(const berth_ticket *ticket, const void **data,
-                                           size_t size)
-{
-    berth_buffer given = {(void *)*data, size};
-    const berth_buffer *kept = &given;
-    berth_status status = brt_keep_sources(ticket, &kept, 1);
-    *data = kept->data;
-    return status;
-}
-
-/* Whether memory that cannot be copied will still be there when the operation uses it. */
-static inline bool brt_outlasts_call(const berth_ticket *ticket, const void *address)
-{
-    return !brt_is_awaited(ticket) || !brt_is_task_local(address);
-}
+/* Refuses if the pointer at `pointer` is to a local. */
+berth_status brt_keep_in_place(void *pointer);
+/* Points the berth_buffer at `buffer` to a copy, if its bytes are a local. */
+berth_status brt_keep_copy(void *buffer);
+/* Points `*buffers` to a copy if the array is a local, or the bytes of any buffer are. Those are
+ * copied too, or refused if they are to be `written`. */
+berth_status brt_keep_array(berth_buffer **buffers, size_t count, bool written);
 
 #endif

@@ -148,9 +148,8 @@ berth_status berth_task_delay(berth_task *self, berth_time delay)
 berth_status berth_task_job(berth_task *self, void *key, berth_job_function *function)
 {
     const brt_task *task = starting(self);
-    return task && !brt_is_task_local(key)
-               ? berth_job(task->port, berth_task_ticket_(self), key, function)
-               : BERTH_INVALID_ARGUMENT;
+    return task ? berth_job(task->port, berth_task_ticket_(self), key, function)
+                : BERTH_INVALID_ARGUMENT;
 }
 
 berth_status berth_task_yield(berth_task *self)

@@ -4,7 +4,6 @@
 #include "core/queue.h"
 #include "core/start.h"
 #include "objects/trace.h"
-#include "process/await_stack.h"
 
 static void on_child(const berth_completion *completion);
 
@@ -134,7 +133,7 @@ berth_status brt_errand_claim(brt_errand *errand, berth_ticket *ticket, const br
     }
     brt_op *op = brt_op_of(ticket);
     brt_op *none = NULL;
-    if (!errand || !errand->stream || !valid || !brt_outlasts_call(ticket, errand)) {
+    if (!errand || !errand->stream || !valid) {
         return brt_op_refuse(op, BERTH_INVALID_ARGUMENT);
     }
     if (!atomic_compare_exchange_strong(&errand->op, &none, op)) {
@@ -178,7 +177,7 @@ berth_status brt_errand_start(brt_errand *errand, berth_ticket *ticket)
 {
     brt_op *op = brt_op_of(ticket);
     berth_handle *stream = errand->stream;
-    if ((op->flags & BRT_WANTS_INLINE) && complete_inline(errand, op)) {
+    if (brt_op_may_skip_start(op) && complete_inline(errand, op)) {
         return BERTH_DONE;
     }
     bool launches = false;

@@ -51,7 +51,7 @@ void brt_errand_delivered(brt_op *op);
 #define BRT_ERRAND_STEPS                                                                           \
     .handles = BRT_ON_STREAMS | BRT_ON(LAYER), .start = brt_errand_step,                           \
     .withdraw = brt_errand_withdraw, .describe = brt_errand_describe,                              \
-    .delivered = brt_errand_delivered
+    .delivered = brt_errand_delivered, .memory = {BRT_IN_PLACE(brt_errand_args, errand)}
 
 static inline bool brt_errand_busy(const brt_errand *errand)
 {

@@ -1,7 +1,5 @@
 #include "io/directory/entries.h"
 
-#include "process/await_stack.h"
-
 berth_status berth_directory_create(berth_port *port, berth_ticket *ticket, void *key,
                                     const char *path, uint32_t mode)
 {
@@ -31,9 +29,9 @@ berth_status berth_link_create(berth_port *port, berth_ticket *ticket, void *key
 berth_status berth_link_read(berth_port *port, berth_ticket *ticket, void *key, const char *path,
                              char *target, size_t size)
 {
-    static const brt_provider provider = BRT_PATH_PROVIDER("link_read", brt_system_link_read);
-    brt_path_call call = {&provider, path, .args.target.size = size,
-                          .invalid = !target || !size || !brt_outlasts_call(ticket, target)};
+    static const brt_provider provider =
+        BRT_PATH_READER("link_read", brt_system_link_read, target.text);
+    brt_path_call call = {&provider, path, .args.target.size = size, .invalid = !target || !size};
     call.args.target.text = target;
     return brt_start_on_path(port, ticket, key, call);
 }

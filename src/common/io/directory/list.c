@@ -1,7 +1,5 @@
 #include "io/directory/list.h"
 
-#include "process/await_stack.h"
-
 static const brt_provider provider = {
     .name = "directory_list",
     .handles = BRT_ON(DIRECTORY),
@@ -9,6 +7,7 @@ static const brt_provider provider = {
     BRT_SYSTEM_STEPS(brt_system_list),
     .start = brt_step_start,
     .advance = brt_step_advance,
+    .memory = {BRT_IN_PLACE(brt_list_args, entries)},
 };
 
 berth_status berth_directory_list(berth_handle *directory, berth_ticket *ticket,
@@ -20,7 +19,6 @@ berth_status berth_directory_list(berth_handle *directory, berth_ticket *ticket,
     }
     brt_op *op = brt_op_of(ticket);
     *brt_list_args_of(op) = (brt_list_args){entries, capacity, flags & BERTH_LIST_DESCRIBE};
-    bool valid =
-        entries && capacity && flags <= BERTH_LIST_DESCRIBE && brt_outlasts_call(ticket, entries);
+    bool valid = entries && capacity && flags <= BERTH_LIST_DESCRIBE;
     return brt_start_on_handle(directory, op, brt_unless(valid));
 }

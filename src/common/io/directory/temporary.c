@@ -1,7 +1,5 @@
 #include "io/directory/temporary.h"
 
-#include "process/await_stack.h"
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,7 +23,8 @@ static void describe(const brt_op *op, berth_completion *completion)
 }
 
 #define MAKING                                                                                     \
-    .start = brt_step_start, .advance = advance, .clean_up = clean_up, .describe = describe
+    .start = brt_step_start, .advance = advance, .clean_up = clean_up, .describe = describe,       \
+    .memory = {BRT_IN_PLACE(brt_temporary_args, path)}
 
 static const brt_provider file_provider = {
     .name = "file_open_temporary",
@@ -67,8 +66,7 @@ static berth_status start(berth_port *port, berth_ticket *ticket, void *key,
     brt_temporary_args *args = brt_temporary_args_of(op);
     *args = (brt_temporary_args){.path = path.data};
     size_t limit = path.data && path.size <= BERTH_PATH_MAX ? path.size - 1 : BERTH_PATH_MAX;
-    status = brt_unless(path.data ? path.size && brt_outlasts_call(ticket, path.data)
-                                  : provider == &file_provider);
+    status = brt_unless(path.data ? path.size != 0 : provider == &file_provider);
     return brt_start_on_port(port, op, key,
                              status ? status : make_pattern(prefix, limit, &args->pattern));
 }

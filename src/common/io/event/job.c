@@ -51,7 +51,12 @@ static bool withdraw(brt_op *op)
 }
 
 static const brt_provider provider = {
-    .name = "job", .start = start, .advance = advance, .withdraw = withdraw};
+    .name = "job",
+    .start = start,
+    .advance = advance,
+    .withdraw = withdraw,
+    .memory = {{brt_keep_in_place, offsetof(brt_op, key) - offsetof(brt_op, args)}},
+};
 
 berth_status berth_job(berth_port *port, berth_ticket *ticket, void *key,
                        berth_job_function *function)

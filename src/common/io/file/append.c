@@ -79,6 +79,7 @@ static const brt_provider provider = {
     .start = start,
     .advance = advance,
     .clean_up = clean_up,
+    .memory = {BRT_COPIED(brt_append_args, left)},
 };
 
 berth_status berth_file_append(berth_handle *file, berth_ticket *ticket, const void *data,

@@ -1,14 +1,12 @@
 #include "io/file/attributes.h"
 
-#include "process/await_stack.h"
-
 berth_status berth_file_describe(berth_port *port, berth_ticket *ticket, void *key,
                                  const char *path, uint32_t flags, berth_file_info *info)
 {
-    static const brt_provider provider = BRT_PATH_PROVIDER("file_describe", brt_system_describe);
+    static const brt_provider provider =
+        BRT_PATH_READER("file_describe", brt_system_describe, describe.info);
     brt_path_call call = {&provider, path, .args.describe = {info, .follows = !flags},
-                          .invalid = !info || !brt_outlasts_call(ticket, info) ||
-                                     (flags && flags != BERTH_FILE_NO_FOLLOW)};
+                          .invalid = !info || (flags && flags != BERTH_FILE_NO_FOLLOW)};
     return brt_start_on_path(port, ticket, key, call);
 }
 

@@ -33,14 +33,24 @@ extern const brt_system_op brt_system_rename, brt_system_remove;
 void brt_path_clean_up(brt_op *op);
 void brt_paths_clean_up(brt_op *op);
 
-/* The initialiser of a provider with one path, or with a `second`. */
-#define BRT_PATH_PROVIDER(kind, entry) BRT_PATH_PROVIDER_WITH(kind, entry, brt_path_clean_up)
-#define BRT_PATHS_PROVIDER(kind, entry) BRT_PATH_PROVIDER_WITH(kind, entry, brt_paths_clean_up)
-#define BRT_PATH_PROVIDER_WITH(kind, entry, cleaner)                                               \
+/* The initialiser of a provider with one path; with a `second`; or with one path, and a pointer to
+ * where its `result` goes. */
+#define BRT_PATH_PROVIDER(kind, entry)                                                             \
     {                                                                                              \
-        .name = (kind), BRT_SYSTEM_STEPS(entry), .start = brt_step_start,                          \
-        .advance = brt_step_advance, .clean_up = (cleaner)                                         \
+        BRT_PATH_STEPS(kind, entry), .clean_up = brt_path_clean_up                                 \
     }
+#define BRT_PATHS_PROVIDER(kind, entry)                                                            \
+    {                                                                                              \
+        BRT_PATH_STEPS(kind, entry), .clean_up = brt_paths_clean_up                                \
+    }
+#define BRT_PATH_READER(kind, entry, result)                                                       \
+    {                                                                                              \
+        BRT_PATH_STEPS(kind, entry), .clean_up = brt_path_clean_up, .memory = {                    \
+            BRT_IN_PLACE(brt_path_args, result)                                                    \
+        }                                                                                          \
+    }
+#define BRT_PATH_STEPS(kind, entry)                                                                \
+    .name = (kind), BRT_SYSTEM_STEPS(entry), .start = brt_step_start, .advance = brt_step_advance
 
 /* A starting call's arguments. The paths are the program's. */
 typedef struct brt_path_call {

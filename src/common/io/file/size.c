@@ -1,13 +1,12 @@
 #include "io/file/size.h"
 
-#include "process/await_stack.h"
-
 static const brt_provider size_provider = {
     .name = "file_size",
     .handles = BRT_ON(FILE),
     BRT_SYSTEM_STEPS(brt_system_size),
     .start = brt_step_start,
     .advance = brt_step_advance,
+    .memory = {BRT_IN_PLACE(brt_size_args, info)},
 };
 
 static const brt_provider truncate_provider = {
@@ -26,8 +25,7 @@ berth_status berth_file_size(berth_handle *file, berth_ticket *ticket, berth_fil
         return status;
     }
     brt_size_args_of(brt_op_of(ticket))->info = info;
-    return brt_start_on_handle(file, brt_op_of(ticket),
-                               brt_unless(brt_outlasts_call(ticket, info)));
+    return brt_start_on_handle(file, brt_op_of(ticket), BERTH_OK);
 }
 
 berth_status berth_file_truncate(berth_handle *file, berth_ticket *ticket, uint64_t size)

@@ -1,7 +1,6 @@
 #include "io/file/transfer.h"
 
 #include "io/backlog.h"
-#include "process/await_stack.h"
 
 static brt_next start(brt_op *op)
 {
@@ -51,6 +50,7 @@ static const brt_provider read_provider = {
     BRT_SYSTEM_STEPS(brt_system_read),
     .start = start,
     .advance = advance_read,
+    .memory = {BRT_DESTINATIONS(brt_transfer_args, buffers)},
 };
 
 static const brt_provider write_provider = {
@@ -62,6 +62,7 @@ static const brt_provider write_provider = {
     .start = start,
     .advance = advance_write,
     .clean_up = clean_up_write,
+    .memory = {BRT_SOURCES(brt_transfer_args, buffers)},
 };
 
 static bool all_aligned(const berth_buffer *buffers, size_t count, uint64_t offset)
@@ -82,14 +83,9 @@ BRT_HOT berth_status transfer(berth_handle *file, berth_ticket *ticket,
         return status;
     }
     brt_op *op = brt_op_of(ticket);
-    status = provider == &read_provider ? brt_keep_destinations(ticket, &buffers, count)
-                                        : brt_keep_sources(ticket, &buffers, count);
     brt_transfer_args *args = brt_transfer_args_of(op);
     args->offset = offset;
     args->left = 0;
-    if (status) {
-        return brt_op_refuse(op, status);
-    }
     bool valid = file && !brt_cursor_set(&args->buffers, buffers, count, &args->left) &&
                  offset <= INT64_MAX - args->left;
     if (valid && (file->is.file_flags & BERTH_FILE_UNBUFFERED)) {

@@ -102,6 +102,7 @@ const brt_provider brt_layer_recv = {
     .start = start,
     .advance = brt_layer_retry,
     .withdraw = withdraw,
+    .memory = {BRT_DESTINATIONS(brt_recv_args, into)},
 };
 
 const brt_provider brt_layer_recv_pooled = {

@@ -282,6 +282,7 @@ const brt_provider brt_layer_send = {
     .advance = brt_layer_retry,
     .withdraw = withdraw,
     .clean_up = clean_up,
+    .memory = {BRT_SOURCES(brt_send_args, from)},
 };
 
 const brt_provider brt_layer_send_file = {
@@ -295,6 +296,7 @@ const brt_provider brt_layer_send_file = {
     .withdraw = withdraw,
     .clean_up = clean_up,
     .delivered = brt_send_file_delivered,
+    .memory = {BRT_COPIED(brt_send_file_args, head)},
 };
 
 static void admit_half_close(brt_op *op)

@@ -2,7 +2,6 @@
 #include "core/start.h"
 #include "io/name/dial.h"
 #include "io/name/lookup.h"
-#include "process/await_stack.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -83,7 +82,8 @@ static void describe(const brt_op *op, berth_completion *completion)
 
 #define BY_NAME .start = start, .withdraw = withdraw, .clean_up = clean_up, .describe = describe
 
-static const brt_provider resolve_provider = {.name = "resolve", BY_NAME};
+static const brt_provider resolve_provider = {
+    .name = "resolve", BY_NAME, .memory = {BRT_IN_PLACE(name_args, addresses)}};
 static const brt_provider connect_provider = {.name = "connect_host", BY_NAME};
 
 static berth_status start_request(berth_port *port, berth_ticket *ticket, void *key,
@@ -95,9 +95,7 @@ static berth_status start_request(berth_port *port, berth_ticket *ticket, void *
     }
     brt_op *op = brt_op_of(ticket);
     *args_of(op) = given ? *given : (name_args){0};
-    if (brt_text_check(host, BRT_HOST_MAX) ||
-        (given &&
-         (!given->addresses || !given->capacity || !brt_outlasts_call(ticket, given->addresses)))) {
+    if (brt_text_check(host, BRT_HOST_MAX) || (given && (!given->addresses || !given->capacity))) {
         return brt_op_refuse(op, BERTH_INVALID_ARGUMENT);
     }
     request *self = args_of(op)->request = calloc(1, sizeof *self + (given ? 0 : sizeof(brt_dial)));

@@ -52,12 +52,23 @@ static brt_next advance_send_batch(brt_op *op, brt_result result)
     return brt_step_classify(op, result, args->count);
 }
 
+static berth_status keep_batch_in_place(void *args)
+{
+    brt_batch_args *batch = args;
+    bool refused = brt_keep_in_place(&batch->datagrams) || brt_keep_in_place(&batch->infos);
+    for (size_t i = 0; !refused && i < batch->count; i++) {
+        refused = brt_keep_in_place(&batch->datagrams[i].data);
+    }
+    return brt_unless(!refused);
+}
+
 static const brt_provider recv_from_provider = {
     .name = "recv_from",
     RECEIVING,
     BRT_SYSTEM_STEPS(brt_system_recv_from),
     .start = brt_step_start,
     .advance = brt_step_advance,
+    .memory = {BRT_IN_PLACE(brt_recv_from_args, into.data), BRT_IN_PLACE(brt_recv_from_args, from)},
 };
 
 static const brt_provider send_to_provider = {
@@ -68,6 +79,7 @@ static const brt_provider send_to_provider = {
     .clean_up = one_clean_up,
     .start = brt_step_start,
     .advance = brt_step_advance,
+    .memory = {BRT_COPIED(brt_send_to_args, from)},
 };
 
 static const brt_provider recv_batch_provider = {
@@ -76,6 +88,7 @@ static const brt_provider recv_batch_provider = {
     BRT_SYSTEM_STEPS(brt_system_recv_batch),
     .start = brt_step_start,
     .advance = brt_step_advance,
+    .memory = {{keep_batch_in_place, 0}},
 };
 
 static const brt_provider send_batch_provider = {
@@ -86,6 +99,7 @@ static const brt_provider send_batch_provider = {
     .clean_up = batch_clean_up,
     .start = brt_step_start,
     .advance = advance_send_batch,
+    .memory = {{keep_batch_in_place, 0}},
 };
 
 static bool can_reach(const berth_handle *socket, const berth_address *to)
@@ -102,8 +116,7 @@ berth_status berth_recv_from(berth_handle *socket, berth_ticket *ticket, void *d
     }
     brt_op *op = brt_op_of(ticket);
     *brt_recv_from_args_of(op) = (brt_recv_from_args){{data, size}, from};
-    bool lasts = brt_outlasts_call(ticket, data) && brt_outlasts_call(ticket, from);
-    return brt_start_on_handle(socket, op, brt_unless(data && size && lasts));
+    return brt_start_on_handle(socket, op, brt_unless(data && size));
 }
 
 berth_status berth_send_to(berth_handle *socket, berth_ticket *ticket, const void *data,
@@ -117,9 +130,8 @@ berth_status berth_send_to(berth_handle *socket, berth_ticket *ticket, const voi
     if (!can_reach(socket, to) || (size && !data)) {
         return brt_op_refuse(op, BERTH_INVALID_ARGUMENT);
     }
-    status = brt_keep_source(ticket, &data, size);
     *brt_send_to_args_of(op) = (brt_send_to_args){{(void *)data, size}, *to};
-    return brt_start_on_handle(socket, op, status);
+    return brt_start_on_handle(socket, op, BERTH_OK);
 }
 
 static bool can_send_with(const berth_handle *socket, const berth_datagram_info *info,
@@ -140,16 +152,13 @@ static berth_status start_batch(berth_handle *socket, berth_ticket *ticket,
     if (status) {
         return status;
     }
-    bool valid = batch.datagrams && batch.count && batch.count <= BERTH_DATAGRAM_BATCH_MAX &&
-                 brt_outlasts_call(ticket, batch.datagrams) &&
-                 brt_outlasts_call(ticket, batch.infos);
+    bool valid = batch.datagrams && batch.count && batch.count <= BERTH_DATAGRAM_BATCH_MAX;
     for (size_t i = 0; valid && i < batch.count; i++) {
         const berth_datagram *one = &batch.datagrams[i];
         valid = provider == &recv_batch_provider
                     ? one->data && one->size
                     : (one->data || !one->bytes) && can_reach(socket, &one->address) &&
                           (!batch.infos || can_send_with(socket, &batch.infos[i], &one->address));
-        valid = valid && brt_outlasts_call(ticket, one->data);
     }
     brt_op *op = brt_op_of(ticket);
     *brt_batch_args_of(op) = batch;

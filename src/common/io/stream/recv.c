@@ -2,7 +2,6 @@
 
 #include "io/layer/layer.h"
 #include "io/stream/connection.h"
-#include "process/await_stack.h"
 
 const brt_provider brt_recv_provider = {
     .name = "recv",
@@ -12,6 +11,7 @@ const brt_provider brt_recv_provider = {
     BRT_SYSTEM_STEPS(brt_system_recv),
     .start = brt_step_start,
     .advance = brt_stream_advance,
+    .memory = {BRT_DESTINATIONS(brt_recv_args, into)},
 };
 
 static inline berth_status receive(berth_handle *stream, berth_ticket *ticket,
@@ -24,8 +24,7 @@ static inline berth_status receive(berth_handle *stream, berth_ticket *ticket,
     }
     brt_op *op = brt_op_of(ticket);
     uint64_t total = 0;
-    status = brt_keep_destinations(ticket, &buffers, count);
-    status = status ? status : brt_cursor_set(&brt_recv_args_of(op)->into, buffers, count, &total);
+    status = brt_cursor_set(&brt_recv_args_of(op)->into, buffers, count, &total);
     return brt_start_on_handle(stream, op, status ? status : brt_unless(total));
 }
 

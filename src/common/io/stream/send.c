@@ -4,7 +4,6 @@
 #include "io/gather.h"
 #include "io/layer/layer.h"
 #include "io/stream/connection.h"
-#include "process/await_stack.h"
 
 size_t brt_send_gather(const brt_op *op, berth_buffer buffers[BRT_GATHER_MAX], size_t size_max)
 {
@@ -81,6 +80,7 @@ static const brt_provider provider = {
     .start = start,
     .advance = advance,
     .clean_up = clean_up,
+    .memory = {BRT_SOURCES(brt_send_args, from)},
 };
 
 static inline berth_status send_buffers(berth_handle *stream, berth_ticket *ticket,
@@ -93,9 +93,7 @@ static inline berth_status send_buffers(berth_handle *stream, berth_ticket *tick
     }
     brt_op *op = brt_op_of(ticket);
     brt_send_args *args = brt_send_args_of(op);
-    args->left = 0;
-    status = brt_keep_sources(ticket, &buffers, count);
-    status = status ? status : brt_cursor_set(&args->from, buffers, count, &args->left);
+    status = brt_cursor_set(&args->from, buffers, count, &args->left);
     return brt_start_on_handle(stream, op, status);
 }
 

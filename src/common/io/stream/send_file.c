@@ -4,7 +4,6 @@
 #include "io/backlog.h"
 #include "io/layer/layer.h"
 #include "io/stream/connection.h"
-#include "process/await_stack.h"
 
 static bool has_more(const brt_send_file_args *args)
 {
@@ -64,6 +63,7 @@ static const brt_provider provider = {
     .advance = advance,
     .delivered = brt_send_file_delivered,
     .clean_up = clean_up,
+    .memory = {BRT_COPIED(brt_send_file_args, head)},
 };
 
 static berth_status retain_for_sending(berth_handle *file, const berth_handle *stream)
@@ -91,8 +91,7 @@ berth_status berth_send_file(berth_handle *stream, berth_ticket *ticket, const v
     brt_op *op = brt_op_of(ticket);
     bool valid = (head || !head_size) && offset <= INT64_MAX && length <= INT64_MAX - offset &&
                  head_size <= INT64_MAX - length;
-    status = valid ? brt_keep_source(ticket, &head, head_size) : BERTH_INVALID_ARGUMENT;
-    status = status ? status : retain_for_sending(file, stream);
+    status = valid ? retain_for_sending(file, stream) : BERTH_INVALID_ARGUMENT;
     if (status) {
         return brt_op_refuse(op, status);
     }

@@ -1,7 +1,6 @@
 /* A channel is a ring of items. Receivers wait only while it is empty and senders only while it is
  * full, and never both at once, so one list holds whichever do. */
 #include "io/sync/waiters.h"
-#include "process/await_stack.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,9 +15,10 @@ struct berth_channel {
 
 static brt_attempt put, take;
 
-static const brt_sync_kind sending = {BRT_SYNC_PROVIDER("channel_send"), .attempt = put,
-                                      .reads_item = true};
-static const brt_sync_kind receiving = {BRT_SYNC_PROVIDER("channel_recv"), .attempt = take};
+static const brt_sync_kind sending = {
+    BRT_SYNC_PROVIDER_WITH("channel_send", {brt_sync_keep_item, 0}), .attempt = put};
+static const brt_sync_kind receiving = {
+    BRT_SYNC_PROVIDER_WITH("channel_recv", BRT_IN_PLACE(brt_waiter_args, item)), .attempt = take};
 
 static berth_channel *channel_of(brt_waiters *object)
 {
@@ -86,24 +86,23 @@ static berth_status take(brt_waiters *object, void *item, brt_list *woken)
 }
 
 static brt_sync_request request_for(const brt_sync_kind *kind, berth_channel *channel,
-                                    const void *item, bool valid)
+                                    const void *item)
 {
     return (brt_sync_request){kind, channel ? &channel->waiters : NULL, (void *)item,
-                              channel ? channel->item_size : 0, brt_unless(item && valid)};
+                              channel ? channel->item_size : 0, brt_unless(item)};
 }
 
 berth_status berth_channel_send(berth_port *port, berth_ticket *ticket, void *key,
                                 berth_channel *channel, const void *item)
 {
-    brt_sync_request request = request_for(&sending, channel, item, true);
+    brt_sync_request request = request_for(&sending, channel, item);
     return brt_sync_start(port, ticket, key, &request);
 }
 
 berth_status berth_channel_recv(berth_port *port, berth_ticket *ticket, void *key,
                                 berth_channel *channel, void *item)
 {
-    brt_sync_request request =
-        request_for(&receiving, channel, item, brt_outlasts_call(ticket, item));
+    brt_sync_request request = request_for(&receiving, channel, item);
     return brt_sync_start(port, ticket, key, &request);
 }
 

@@ -7,15 +7,7 @@
 
 enum { WAITS, SERVED, LEAVES };
 
-typedef struct waiter_args {
-    brt_waiters *object;
-    void *item;
-    brt_list *woken; /* the starting call's, and only used inside it */
-    _Atomic uint8_t state;
-    uint8_t outcome; /* once SERVED */
-} waiter_args;
-
-BRT_KEYED_ARGS(waiter_args, args_of);
+BRT_KEYED_ARGS(brt_waiter_args, args_of);
 
 #define WAITER_OF(pointer) BERTH_CONTAINER_OF(pointer, brt_op, wait_link)
 
@@ -96,7 +88,7 @@ berth_status brt_sync_try(const brt_sync_kind *kind, brt_waiters *object, void *
 brt_next brt_sync_step(brt_op *op)
 {
     const brt_sync_kind *kind = (const brt_sync_kind *)(const void *)brt_op_provider(op);
-    const waiter_args *args = args_of(op);
+    const brt_waiter_args *args = args_of(op);
     brt_lock_take(&args->object->lock);
     berth_status status = kind->attempt(args->object, args->item, args->woken);
     bool waits = status == BERTH_TIMED_OUT;
@@ -176,6 +168,15 @@ static bool complete_inline(berth_port *port, brt_op *op, void *key,
     return true;
 }
 
+berth_status brt_sync_keep_item(void *args)
+{
+    brt_op *op = BERTH_CONTAINER_OF(args, brt_op, keyed_args);
+    berth_buffer item = {args_of(op)->item, (size_t)op->done};
+    berth_status status = brt_keep_copy(&item);
+    args_of(op)->item = item.data;
+    return status;
+}
+
 berth_status brt_sync_start(berth_port *port, berth_ticket *ticket, void *key,
                             const brt_sync_request *request)
 {
@@ -184,19 +185,14 @@ berth_status brt_sync_start(berth_port *port, berth_ticket *ticket, void *key,
         return status;
     }
     brt_op *op = brt_op_of(ticket);
+    brt_waiter_args *args = args_of(op);
+    args->object = request->object;
+    args->item = request->item;
     status = request->object ? request->refusal : BERTH_INVALID_ARGUMENT;
-    if (!status && (op->flags & BRT_WANTS_INLINE) && complete_inline(port, op, key, request)) {
+    if (!status && brt_op_may_skip_start(op) && complete_inline(port, op, key, request)) {
         return BERTH_DONE;
     }
-    const void *item = request->item;
-    if (!status && request->kind->reads_item) {
-        status = brt_keep_source(ticket, &item, request->bytes);
-    }
-    status = status ? status : brt_unless(brt_outlasts_call(ticket, request->object));
     brt_list woken = {0};
-    waiter_args *args = args_of(op);
-    args->object = request->object;
-    args->item = (void *)item;
     args->woken = &woken;
     brt_store_relaxed(&args->state, WAITS);
     op->done = request->bytes;

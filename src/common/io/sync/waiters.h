@@ -21,18 +21,33 @@ typedef struct brt_waiters {
  * it has to wait. Waiters that this serves go to `woken`. */
 typedef berth_status brt_attempt(brt_waiters *object, void *item, brt_list *woken);
 
+typedef struct brt_waiter_args {
+    brt_waiters *object;
+    void *item;
+    brt_list *woken; /* the starting call's, and only used inside it */
+    _Atomic uint8_t state;
+    uint8_t outcome; /* once SERVED */
+} brt_waiter_args;
+
 /* One kind of operation on an object. */
 typedef struct brt_sync_kind {
     brt_provider provider;
     brt_attempt *attempt;
-    bool reads_item;
 } brt_sync_kind;
 
 brt_next brt_sync_step(brt_op *op);
 bool brt_sync_withdraw(brt_op *op);
 
-#define BRT_SYNC_PROVIDER(text)                                                                    \
-    .provider = {.name = (text), .start = brt_sync_step, .withdraw = brt_sync_withdraw}
+/* A `keep` that copies the item, which has the request's `bytes`. */
+berth_status brt_sync_keep_item(void *args);
+
+/* The second is for a kind with an item, and is given its entry in `memory`. */
+#define BRT_SYNC_PROVIDER(text) BRT_SYNC_PROVIDER_WITH(text, {NULL, 0})
+#define BRT_SYNC_PROVIDER_WITH(text, ...)                                                          \
+    .provider = {.name = (text),                                                                   \
+                 .start = brt_sync_step,                                                           \
+                 .withdraw = brt_sync_withdraw,                                                    \
+                 .memory = {BRT_IN_PLACE(brt_waiter_args, object), __VA_ARGS__}}
 
 typedef struct brt_sync_request {
     const brt_sync_kind *kind;

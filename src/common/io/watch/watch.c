@@ -1,7 +1,5 @@
 #include "io/watch/watch.h"
 
-#include "process/await_stack.h"
-
 #include <stdlib.h>
 
 typedef struct read_args {
@@ -74,6 +72,7 @@ static const brt_provider read_provider = {
     BRT_SYSTEM_STEPS(brt_system_watch_read),
     .start = start_read,
     .advance = advance_read,
+    .memory = {BRT_IN_PLACE(read_args, changes)},
 };
 
 berth_status berth_watch_open(berth_port *port, berth_ticket *ticket, void *key, const char *path,
@@ -100,6 +99,5 @@ berth_status berth_watch_read(berth_handle *watch, berth_ticket *ticket, berth_c
     }
     brt_op *op = brt_op_of(ticket);
     *read_args_of(op) = (read_args){changes, capacity};
-    bool valid = changes && capacity && brt_outlasts_call(ticket, changes);
-    return brt_start_on_handle(watch, op, brt_unless(valid));
+    return brt_start_on_handle(watch, op, brt_unless(changes && capacity));
 }
