@@ -84,9 +84,17 @@ BERTH_END
 berth_status pq_cancel(void *key, uint64_t *bytes)
 {
     (void)bytes;
+    PGconn *connection = ((pq *)key)->connection;
+#ifdef LIBPQ_HAS_ASYNC_CANCEL
+    PGcancelConn *request = PQcancelCreate(connection);
+    bool sent = request && PQcancelBlocking(request);
+    PQcancelFinish(request);
+#else
+    /* Before version 17, libpq sends the request and its secret key without encryption. */
     char error[256];
-    PGcancel *request = PQgetCancel(((pq *)key)->connection);
+    PGcancel *request = PQgetCancel(connection);
     bool sent = request && PQcancel(request, error, sizeof error);
     PQfreeCancel(request);
+#endif
     return sent ? BERTH_OK : BERTH_UNREACHABLE;
 }

@@ -156,7 +156,7 @@ static void on_patience_over(const berth_completion *done)
     if (done->status != BERTH_OK)
         return;
     example_warn(BERTH_TIMED_OUT, "cannot cancel, so the query may still be running");
-    _Exit(1); /* nothing interrupts PQcancel, and berth_port_destroy would wait for it */
+    _Exit(1); /* nothing interrupts pq_cancel, and berth_port_destroy would wait for it */
 }
 
 static void on_stop(const berth_completion *done)

@@ -95,13 +95,13 @@ static berth_status load(const berth_tls *tls, const berth_tls_certificate *file
 berth_status berth_tls_set_certificates(berth_tls *tls, const berth_tls_certificate *certificates,
                                         size_t count, berth_tls_reason *reason)
 {
-    brt_tls_begin_call(reason);
-    if (!tls || (count && !certificates)) {
-        return brt_tls_end_call(reason, BERTH_INVALID_ARGUMENT);
+    brt_tls_hold *hold = brt_tls_begin_call(reason);
+    if (!hold || !tls || (count && !certificates)) {
+        return brt_tls_end_call(hold, reason, BERTH_INVALID_ARGUMENT);
     }
     brt_tls_identity *identities = calloc(count ? count : 1, sizeof *identities);
     if (!identities) {
-        return brt_tls_end_call(reason, BERTH_NO_MEMORY);
+        return brt_tls_end_call(hold, reason, BERTH_NO_MEMORY);
     }
     berth_status status = BERTH_OK;
     for (size_t i = 0; i < count && !status; i++) {
@@ -112,7 +112,7 @@ berth_status berth_tls_set_certificates(berth_tls *tls, const berth_tls_certific
     }
     if (status) {
         brt_tls_identities_free(identities, count);
-        return brt_tls_end_call(reason, status);
+        return brt_tls_end_call(hold, reason, status);
     }
     brt_tls_identity *old = tls->certificates;
     size_t old_count = tls->certificate_count;
@@ -121,7 +121,7 @@ berth_status berth_tls_set_certificates(berth_tls *tls, const berth_tls_certific
     brt_tls_sessions_forget(tls); /* they would show a server the old certificate */
     CRYPTO_THREAD_unlock(tls->lock);
     brt_tls_identities_free(old, old_count);
-    return brt_tls_end_call(reason, BERTH_OK);
+    return brt_tls_end_call(hold, reason, BERTH_OK);
 }
 
 /* Gives how many match, or -1. Of those with one kind of key, the last to be set is presented. */

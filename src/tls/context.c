@@ -2,6 +2,7 @@
 
 #include "bio.h"
 #include "certificates.h"
+#include "exit.h"
 #include "failure.h"
 #include "sessions.h"
 
@@ -88,6 +89,8 @@ static berth_status set_trust(berth_tls *tls, const char *ca_file, berth_tls_rea
     if (!SSL_CTX_load_verify_file(ssl_ctx, ca_file)) {
         return brt_tls_file_failure(reason, ca_file, "no PEM certificate");
     }
+    /* Otherwise only an authority that has signed itself would count. */
+    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(ssl_ctx), X509_V_FLAG_PARTIAL_CHAIN);
     if (tls->is_server) {
         SSL_CTX_set_client_CA_list(ssl_ctx, SSL_load_client_CA_file(ca_file));
     }
@@ -118,7 +121,7 @@ static bool set_defaults(berth_tls *tls)
     if (tls->is_server) {
         SSL_CTX_set_tlsext_servername_callback(ssl_ctx, acknowledge_name);
     }
-    return SSL_CTX_set_app_data(ssl_ctx, tls) && brt_tls_sessions_open(tls) &&
+    return SSL_CTX_set_app_data(ssl_ctx, tls) &&
            (SSL_CTX_get_min_proto_version(ssl_ctx) >= TLS1_2_VERSION ||
             SSL_CTX_set_min_proto_version(ssl_ctx, TLS1_2_VERSION));
 }
@@ -147,6 +150,9 @@ static berth_status set_up(berth_tls *tls, const berth_tls_options *options,
         return BERTH_NO_MEMORY;
     }
     berth_status status = set_trust(tls, options->ca_file, reason);
+    if (!status && !brt_tls_sessions_open(tls)) {
+        status = BERTH_NO_MEMORY;
+    }
     if (!status && options->protocols) {
         status = set_protocols(tls, options->protocols, reason);
     }
@@ -159,16 +165,17 @@ static berth_status create(bool is_server, const berth_tls_options *options, ber
                            berth_tls_reason *reason)
 {
     berth_tls_options settled;
-    brt_tls_begin_call(reason);
     if (tls) {
         *tls = NULL;
     }
-    if (!tls || !read_options(options, &settled)) {
-        return brt_tls_end_call(reason, BERTH_INVALID_ARGUMENT);
+    bool prepared = brt_tls_prepare_for_exit();
+    brt_tls_hold *hold = brt_tls_begin_call(reason);
+    if (!hold || !tls || !read_options(options, &settled)) {
+        return brt_tls_end_call(hold, reason, BERTH_INVALID_ARGUMENT);
     }
-    berth_tls *made = calloc(1, sizeof *made);
+    berth_tls *made = prepared ? calloc(1, sizeof *made) : NULL;
     if (!made) {
-        return brt_tls_end_call(reason, BERTH_NO_MEMORY);
+        return brt_tls_end_call(hold, reason, BERTH_NO_MEMORY);
     }
     made->is_server = is_server;
     berth_status status = set_up(made, &settled, reason);
@@ -177,7 +184,7 @@ static berth_status create(bool is_server, const berth_tls_options *options, ber
     } else {
         *tls = made;
     }
-    return brt_tls_end_call(reason, status);
+    return brt_tls_end_call(hold, reason, status);
 }
 
 berth_status berth_tls_create_client(const berth_tls_options *options, berth_tls **tls,
@@ -195,9 +202,14 @@ berth_status berth_tls_create_server(const berth_tls_options *options, berth_tls
 void berth_tls_release(berth_tls *tls)
 {
     int left = 1;
-    if (tls && CRYPTO_atomic_add(&tls->references, -1, &left, tls->lock) && !left) {
+    brt_tls_hold *hold = tls ? brt_tls_hold_openssl() : NULL;
+    if (!hold) {
+        return;
+    }
+    if (CRYPTO_atomic_add(&tls->references, -1, &left, tls->lock) && !left) {
         destroy(tls);
     }
+    brt_tls_drop_openssl(hold, BERTH_OK);
 }
 
 SSL_CTX *berth_tls_ssl_ctx(berth_tls *tls)

@@ -1,4 +1,5 @@
 /* Looking at a stream's TLS state. */
+#include "exit.h"
 #include "stream.h"
 
 #include <stdio.h>
@@ -44,13 +45,21 @@ static void describe(void *state, void *key)
     describe_peer(self->ssl, info->peer_subject, sizeof info->peer_subject);
 }
 
+static berth_status visit_stream(berth_handle *secured, void (*visit)(void *state, void *key),
+                                 void *key)
+{
+    brt_tls_hold *hold = brt_tls_hold_openssl();
+    return hold ? brt_tls_drop_openssl(hold, berth_layer_visit(secured, &brt_tls_layer, visit, key))
+                : BERTH_SHUT_DOWN;
+}
+
 berth_status berth_tls_describe(berth_handle *secured, berth_tls_info *info)
 {
     if (!info || info->size < sizeof *info) {
         return BERTH_INVALID_ARGUMENT;
     }
     *info = (berth_tls_info){.size = info->size, .version = "", .cipher = ""};
-    return berth_layer_visit(secured, &brt_tls_layer, describe, info);
+    return visit_stream(secured, describe, info);
 }
 
 typedef struct visitor {
@@ -67,6 +76,6 @@ static void visit_ssl(void *state, void *key)
 berth_status berth_tls_visit_ssl(berth_handle *secured, void (*visit)(SSL *ssl, void *key),
                                  void *key)
 {
-    return visit ? berth_layer_visit(secured, &brt_tls_layer, visit_ssl, &(visitor){visit, key})
+    return visit ? visit_stream(secured, visit_ssl, &(visitor){visit, key})
                  : BERTH_INVALID_ARGUMENT;
 }

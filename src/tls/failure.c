@@ -4,17 +4,24 @@
 #include <openssl/err.h>
 #include <stdio.h>
 
-void brt_tls_begin_call(berth_tls_reason *reason)
+brt_tls_hold *brt_tls_begin_call(berth_tls_reason *reason)
 {
-    ERR_clear_error();
+    brt_tls_hold *hold = brt_tls_hold_openssl();
+    if (hold) {
+        ERR_clear_error();
+    }
     if (reason) {
         reason->text[0] = '\0';
     }
+    return hold;
 }
 
-berth_status brt_tls_end_call(berth_tls_reason *reason, berth_status status)
+berth_status brt_tls_end_call(brt_tls_hold *hold, berth_tls_reason *reason, berth_status status)
 {
-    ERR_clear_error();
+    if (hold) {
+        ERR_clear_error();
+    }
+    status = hold ? brt_tls_drop_openssl(hold, status) : BERTH_SHUT_DOWN;
     if (status && reason && !reason->text[0]) {
         (void)snprintf(reason->text, sizeof reason->text, "%s", berth_status_message(status));
     }

@@ -8,10 +8,12 @@ if not openssl.found()
 endif
 
 tls_include = include_directories('include')
-tls_deps = [openssl, windows ? cc.find_library('crypt32') : []]
+tls_system_deps = windows ? [cc.find_library('crypt32'), cc.find_library('ntdll')] : dependency('dl')
+tls_args = windows ? [] : ['-D_GNU_SOURCE']
+tls_deps = [openssl, tls_system_deps]
 tls_settings = {
-  'sources': files('bio.c', 'certificates.c', 'context.c', 'describe.c', 'failure.c',
-    'roots_' + system + '.c', 'sessions.c', 'stream.c',
+  'sources': files('bio.c', 'certificates.c', 'context.c', 'describe.c', 'exit.c', 'failure.c',
+    'sessions.c', 'stream.c', 'system_' + system + '.c',
   ),
   'include_directories': [public_include, tls_include],
   'dependencies': tls_deps,
@@ -19,9 +21,9 @@ tls_settings = {
   'install': not meson.is_subproject(),
   'build_by_default': not meson.is_subproject(),
 }
-berth_tls_static = static_library('berth-tls', pic: true, kwargs: tls_settings)
+berth_tls_static = static_library('berth-tls', c_args: tls_args, pic: true, kwargs: tls_settings)
 berth_tls_shared = shared_library('berth-tls',
-  c_args: '-DBERTH_BUILDING_SHARED',
+  c_args: [tls_args, '-DBERTH_BUILDING_SHARED'],
   link_with: berth_shared,
   version: meson.project_version(),
   soversion: '0',
@@ -41,6 +43,6 @@ if not meson.is_subproject()
     description: 'TLS streams for berth, on OpenSSL',
     requires: berth_shared,
     requires_private: 'openssl >= 3.0.0',
-    libraries_private: windows ? '-lcrypt32' : [],
+    libraries_private: tls_system_deps,
   )
 endif

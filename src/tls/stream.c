@@ -1,5 +1,6 @@
 #include "stream.h"
 
+#include "exit.h"
 #include "failure.h"
 #include "sessions.h"
 
@@ -44,9 +45,13 @@ static berth_status handshake(void *state, berth_wire *wire, bool *done)
     if (self->tls->is_server && !berth_wire_input(wire).size) {
         return BERTH_OK;
     }
+    brt_tls_hold *hold = brt_tls_hold_openssl();
+    if (!hold) {
+        return BERTH_SHUT_DOWN;
+    }
     int result = SSL_do_handshake(enter(self, wire));
     *done = self->established = result == 1;
-    berth_status status = leave(self, result);
+    berth_status status = brt_tls_drop_openssl(hold, leave(self, result));
     return status == BERTH_END_OF_STREAM ? BERTH_HANDSHAKE_REFUSED : status;
 }
 
@@ -63,6 +68,10 @@ static berth_status read_record(void *state, berth_wire *wire, void *data, size_
                                 size_t *count)
 {
     brt_tls_stream *self = state;
+    brt_tls_hold *hold = brt_tls_hold_openssl();
+    if (!hold) {
+        return BERTH_SHUT_DOWN;
+    }
     berth_status status = self->failure;
     if (!status && (berth_wire_input(wire).size || SSL_has_pending(self->ssl))) {
         status = leave(self, SSL_read_ex(enter(self, wire), data, size, count));
@@ -70,7 +79,7 @@ static berth_status read_record(void *state, berth_wire *wire, void *data, size_
     if (!status && !*count) {
         rest(self->ssl);
     }
-    return status;
+    return brt_tls_drop_openssl(hold, status);
 }
 
 /* With renegotiation off, OpenSSL has to read before it writes only if the peer has left a message
@@ -81,9 +90,13 @@ static berth_status write_record(void *state, berth_wire *wire, const void *data
     if (self->failure) {
         return self->failure;
     }
+    brt_tls_hold *hold = brt_tls_hold_openssl();
+    if (!hold) {
+        return BERTH_SHUT_DOWN;
+    }
     size_t count;
     int result = SSL_write_ex(enter(self, wire), data, size, &count);
-    leave(self, result);
+    brt_tls_drop_openssl(hold, leave(self, result));
     if (result != 1 && !self->failure) {
         self->failure = BERTH_PROTOCOL_ERROR;
         self->failure_text = "the peer has left a handshake message unfinished";
@@ -94,14 +107,24 @@ static berth_status write_record(void *state, berth_wire *wire, const void *data
 static berth_status finish(void *state, berth_wire *wire)
 {
     brt_tls_stream *self = state;
-    return self->failure ? self->failure
-                         : leave(self, SSL_shutdown(enter(self, wire)) < 0 ? -1 : 1);
+    if (self->failure) {
+        return self->failure;
+    }
+    brt_tls_hold *hold = brt_tls_hold_openssl();
+    if (!hold) {
+        return BERTH_SHUT_DOWN;
+    }
+    return brt_tls_drop_openssl(hold, leave(self, SSL_shutdown(enter(self, wire)) < 0 ? -1 : 1));
 }
 
 static void release(void *state)
 {
     brt_tls_stream *self = state;
-    SSL_free(self->ssl);
+    brt_tls_hold *hold = brt_tls_hold_openssl();
+    if (hold) {
+        SSL_free(self->ssl);
+        brt_tls_drop_openssl(hold, BERTH_OK);
+    }
     berth_tls_release(self->tls);
     free(self->peer);
     free(self);
@@ -211,17 +234,18 @@ berth_status berth_tls_connect(berth_tls *client, berth_handle *stream, const ch
     if (!client || client->is_server || !host || !secured) {
         return BERTH_INVALID_ARGUMENT;
     }
-    brt_tls_stream *self = make(client);
+    brt_tls_hold *hold = brt_tls_begin_call(NULL);
+    brt_tls_stream *self = hold ? make(client) : NULL;
     if (!self) {
-        return brt_tls_end_call(NULL, BERTH_NO_MEMORY);
+        return brt_tls_end_call(hold, NULL, BERTH_NO_MEMORY);
     }
     SSL_set_connect_state(self->ssl);
     berth_status status = expect(self, stream, host);
     if (status) {
         release(self);
-        return brt_tls_end_call(NULL, status);
+        return brt_tls_end_call(hold, NULL, status);
     }
-    return start(self, stream, (berth_layer_options){0}, secured);
+    return brt_tls_end_call(hold, NULL, start(self, stream, (berth_layer_options){0}, secured));
 }
 
 berth_status berth_tls_accept_after(berth_tls *server, berth_handle *stream, const void *received,
@@ -233,13 +257,14 @@ berth_status berth_tls_accept_after(berth_tls *server, berth_handle *stream, con
     if (!server || !server->is_server || !secured) {
         return BERTH_INVALID_ARGUMENT;
     }
-    brt_tls_stream *self = make(server);
+    brt_tls_hold *hold = brt_tls_begin_call(NULL);
+    brt_tls_stream *self = hold ? make(server) : NULL;
     if (!self) {
-        return brt_tls_end_call(NULL, BERTH_NO_MEMORY);
+        return brt_tls_end_call(hold, NULL, BERTH_NO_MEMORY);
     }
     SSL_set_accept_state(self->ssl);
-    return start(self, stream, (berth_layer_options){.received = received, .received_size = size},
-                 secured);
+    berth_layer_options options = {.received = received, .received_size = size};
+    return brt_tls_end_call(hold, NULL, start(self, stream, options, secured));
 }
 
 berth_status berth_tls_accept(berth_tls *server, berth_handle *stream, berth_handle **secured)

@@ -13,7 +13,9 @@ foreach name : ['fetch', 'query']
     foreach pace, suffix : {'Quick': '', 'Slow': '-slow'}
       test(name + suffix + '-' + backend, python,
         args: [files(name + '.py'), example_programs[name], example_peer, pace],
-        env: python_env + {'BERTH_BACKEND': backend, 'CLIENT_DLLS': dlls},
+        env: python_env + {'BERTH_BACKEND': backend, 'CLIENT_DLLS': dlls,
+          'CLIENT_VERSION': example_libraries[name].version(),
+        },
         protocol: 'tap',
         suite: 'clients' + suffix,
         timeout: 900,

@@ -40,6 +40,15 @@ class QueryTest(client.ClientTest):
         self.eventually(db.sleeper, "the query runs")
         return process, int(db.sleeper())
 
+    def relay(self, near: socket.socket, until: bytes | None = None) -> None:
+        """To the server and back, until either side ends or these bytes have passed."""
+        far = self.enterContext(socket.create_connection(("127.0.0.1", self.db.port)))
+        while ready := select.select([near, far], [], [], PATIENCE)[0]:
+            data = ready[0].recv(65536)
+            (far if ready[0] is near else near).sendall(data)
+            if not data or (until and until in data):
+                break
+
 
 class Quick(QueryTest):
     def test_explains_its_command_line(self) -> None:
@@ -62,12 +71,7 @@ class Quick(QueryTest):
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
         sql = f"select length('{'x' * 130_000}')"
         process = self.launch(self.hosts(listener.getsockname()[1]), sql)
-        near = self.enterContext(listener.accept()[0])
-        far = self.enterContext(socket.create_connection(("127.0.0.1", self.db.port)))
-        while ready := select.select([near, far], [], [], PATIENCE)[0]:
-            if not (data := ready[0].recv(65536)):
-                break
-            (far if ready[0] is near else near).sendall(data)
+        self.relay(self.enterContext(listener.accept()[0]))
         self.assertEqual(self.ending(process), (0, "130000\n", ""))
 
     def test_prints_a_long_result(self) -> None:
@@ -117,6 +121,22 @@ class Quick(QueryTest):
         process, _ = self.start_sleeping(self.db, sql)
         self.assert_failure(self.interrupt(process), "due to user request.*cancelled")
         self.assertEqual(self.db.sleeper(), "")
+
+    def test_cancel_asks_for_tls_as_the_connection_does(self) -> None:
+        if int(os.environ["CLIENT_VERSION"].split(".")[0]) < 17:
+            self.skipTest("libpq encrypts a cancel from version 17 on")
+        listener = self.silent_listener()
+        process = self.launch(
+            self.hosts(listener.getsockname()[1], more="gssencmode=disable"), SLEEP
+        )
+        near = self.enterContext(listener.accept()[0])
+        request_for_tls = near.recv(8, socket.MSG_PEEK | socket.MSG_WAITALL)
+        self.relay(near, until=SLEEP.encode())
+        self.eventually(self.db.sleeper, "the query runs")
+        self.addCleanup(self.db.ask, f"select pg_terminate_backend({self.db.sleeper()}, 60000)")
+        process.send_signal(signal.SIGINT)
+        cancel = self.enterContext(listener.accept()[0])
+        self.assertEqual(cancel.recv(8, socket.MSG_WAITALL), request_for_tls)
 
     def test_ctrl_c_stops_connecting(self) -> None:
         listener = self.silent_listener()

@@ -28,6 +28,7 @@ endif
 tls_programs = {
   'https': example_programs['httpd'],
   'servers': executable('tls-cat', 'cat.c', dependencies: [berth_tls_dep, example_dep]),
+  'exit': executable('tls-leaver', 'leaver.c', dependencies: [berth_tls_dep, example_dep]),
 }
 foreach name, program : tls_programs
   foreach backend : windows ? ['iocp'] : ['io_uring', 'epoll']

@@ -2,6 +2,9 @@
 #include "scene.h"
 
 #include <string.h>
+#include <time.h>
+
+#define HOUR 3600L
 
 static void check_refused(struct scene *scene, const char *host, berth_status status,
                           const char *words)
@@ -69,6 +72,160 @@ TEST_WITH_VERSIONS(trust, chain_must_reach_a_root)
     request.issuer = test_leaf();
     scene_server_with(scene, request);
     check_refused(scene, "localhost", BERTH_CERTIFICATE_UNTRUSTED, "invalid CA");
+}
+
+static const struct certificate *intermediate(const char *subject, int shift_days)
+{
+    return certificate_make((struct request){subject, .issuer = test_root(), .is_authority = true,
+                                             .shift_days = shift_days});
+}
+
+static const struct certificate *localhost_by(const struct certificate *issuer)
+{
+    return certificate_make(
+        (struct request){"end", .names = "DNS:localhost", issuer, .with_issuer = true});
+}
+
+TEST_WITH_VERSIONS(trust, intermediate_in_ca_file_vouches_for_its_own_only)
+{
+    const struct certificate *middle = intermediate("middle", 0);
+    berth_tls_options options = {
+        .certificates = &localhost_by(middle)->files, 1, middle->files.chain_file};
+    scene_client(scene, options);
+    check_refused(scene, "localhost", BERTH_CERTIFICATE_UNTRUSTED, "issuer");
+    scene_server(scene, options);
+    CHECK_STR(info_of(scene_converse(scene, "localhost").server)->peer_subject, "CN=end");
+
+    const struct certificate *old = intermediate("old", -2);
+    scene_server(scene, (berth_tls_options){.certificates = &localhost_by(old)->files, 1});
+    scene_client(scene, (berth_tls_options){.ca_file = old->files.chain_file});
+    check_refused(scene, "localhost", BERTH_CERTIFICATE_EXPIRED, "has expired");
+}
+
+TEST_WITH_SCENE(trust, peers_own_certificate_in_ca_file_vouches_for_no_other)
+{
+    scene_client(scene, (berth_tls_options){.ca_file = test_leaf()->files.chain_file});
+    scene_converse(scene, "localhost");
+    check_refused(scene, "other.test", BERTH_CERTIFICATE_WRONG_NAME, "mismatch");
+    scene_server(scene, (berth_tls_options){.certificates = &localhost_by(test_leaf())->files, 1});
+    check_refused(scene, "localhost", BERTH_CERTIFICATE_UNTRUSTED, "invalid CA");
+}
+
+/* Only one side's clock is moved, so that the other cannot stand in for it. */
+static void move_clock(berth_tls *tls, long seconds)
+{
+    X509_VERIFY_PARAM_set_time(SSL_CTX_get0_param(berth_tls_ssl_ctx(tls)), time(NULL) + seconds);
+}
+
+static bool resumes(struct scene *scene)
+{
+    return info_of(scene_converse(scene, "localhost").server)->resumed;
+}
+
+/* A certificate that is made with no shift expires in 24 hours. */
+static void check_resumes_until_expiry(struct scene *scene, berth_tls *side)
+{
+    move_clock(side, 23 * HOUR);
+    CHECK(!resumes(scene));
+    CHECK(resumes(scene));
+    CHECK(resumes(scene));
+    move_clock(side, 24 * HOUR + HOUR / 2);
+}
+
+TEST_WITH_VERSIONS(trust, session_ends_with_the_servers_certificate)
+{
+    check_resumes_until_expiry(scene, scene->client);
+    check_refused(scene, "localhost", BERTH_CERTIFICATE_EXPIRED, "has expired");
+}
+
+TEST_WITH_VERSIONS(trust, server_resumes_no_session_after_its_own_certificate)
+{
+    check_resumes_until_expiry(scene, scene->server);
+    CHECK(!resumes(scene));
+}
+
+TEST_WITH_VERSIONS(trust, session_ends_with_the_authority_of_the_clients_certificate)
+{
+    struct request request = {"later", .names = "DNS:localhost", intermediate("middle", 0),
+                              .with_issuer = true, .shift_days = 1};
+    berth_tls_options options = {
+        .certificates = &certificate_make(request)->files, 1, test_root()->files.chain_file};
+    scene_client(scene, options);
+    scene_server(scene, options);
+    check_resumes_until_expiry(scene, scene->server);
+    check_failure(scene_connect(scene, "localhost").server, BERTH_CERTIFICATE_EXPIRED, "expired");
+}
+
+static void check_renewal_adds_no_time(struct scene *scene, berth_tls *side)
+{
+    CHECK(!resumes(scene));
+    move_clock(side, 3 * HOUR / 2);
+    CHECK(resumes(scene));
+    move_clock(side, 5 * HOUR / 2);
+    CHECK(!resumes(scene));
+    CHECK(resumes(scene));
+}
+
+TEST_WITH_VERSIONS(trust, renewed_session_keeps_its_end_on_either_side)
+{
+    check_renewal_adds_no_time(scene, scene->server);
+    scene_server(scene, (berth_tls_options){0});
+    scene_client(scene, (berth_tls_options){0});
+    check_renewal_adds_no_time(scene, scene->client);
+}
+
+static void next_server_with_the_same_ticket_key(struct scene *scene, const char *ca_file)
+{
+    unsigned char key[80];
+    CHECK(SSL_CTX_get_tlsext_ticket_keys(berth_tls_ssl_ctx(scene->server), key, sizeof key));
+    scene_server(scene, (berth_tls_options){.ca_file = ca_file});
+    CHECK(SSL_CTX_set_tlsext_ticket_keys(berth_tls_ssl_ctx(scene->server), key, sizeof key));
+}
+
+TEST_WITH_VERSIONS(trust, shared_ticket_key_does_not_spare_a_client_its_certificate)
+{
+    CHECK(!resumes(scene));
+    next_server_with_the_same_ticket_key(scene, NULL);
+    CHECK(resumes(scene));
+    next_server_with_the_same_ticket_key(scene, test_root()->files.chain_file);
+    check_failure(scene_connect(scene, "localhost").server, BERTH_CERTIFICATE_UNTRUSTED, "did not");
+
+    next_server_with_the_same_ticket_key(scene, NULL);
+    scene_converse(scene, "localhost");
+    next_server_with_the_same_ticket_key(scene, NULL);
+    SSL_CTX_set_verify(berth_tls_ssl_ctx(scene->server),
+                       SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
+    check_failure(scene_connect(scene, "localhost").server, BERTH_CERTIFICATE_UNTRUSTED, "did not");
+}
+
+TEST_WITH_VERSIONS(trust, shared_ticket_key_does_not_share_authorities)
+{
+    const struct certificate *other =
+        certificate_make((struct request){"root", .is_authority = true});
+    scene_client(scene, (berth_tls_options){.certificates = &test_leaf()->files, 1});
+    for (int resumed = 0; resumed < 2; resumed++) {
+        next_server_with_the_same_ticket_key(scene, test_root()->files.chain_file);
+        CHECK_EQ(resumes(scene), resumed);
+    }
+    next_server_with_the_same_ticket_key(scene, other->files.chain_file);
+    check_failure(scene_connect(scene, "localhost").server, BERTH_CERTIFICATE_UNTRUSTED, "");
+}
+
+static void send_another_ticket(SSL *ssl, void *unused)
+{
+    (void)unused;
+    CHECK(SSL_new_session_ticket(ssl));
+}
+
+TEST_WITH_SCENE(trust, late_ticket_does_not_bring_back_a_replaced_certificate)
+{
+    scene_server(scene, (berth_tls_options){.ca_file = test_root()->files.chain_file});
+    scene_client(scene, (berth_tls_options){.certificates = &test_leaf()->files, 1});
+    struct tcp_pair open = scene_converse(scene, "localhost");
+    CHECK_OK(berth_tls_set_certificates(scene->client, &localhost_by(test_root())->files, 1, NULL));
+    CHECK_OK(berth_tls_visit_ssl(open.server, send_another_ticket, NULL));
+    check_carries(open.server, open.client);
+    CHECK_STR(info_of(scene_converse(scene, "localhost").server)->peer_subject, "CN=end");
 }
 
 TEST_WITH_SCENE(trust, certificate_for_clients_only_is_refused)

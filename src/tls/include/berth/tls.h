@@ -5,7 +5,11 @@
  * berth_wait_handshake awaits it alone. Besides those of TCP, a completion can have these statuses:
  * BERTH_CERTIFICATE_EXPIRED, _WRONG_NAME, _UNTRUSTED and _UNUSABLE for the peer's certificate,
  * BERTH_HANDSHAKE_REFUSED, BERTH_PROTOCOL_ERROR, and BERTH_STREAM_CUT for an end without
- * close_notify. Any thread may call these functions. */
+ * close_notify. Any thread may call these functions.
+ *
+ * A process may exit while its workers do TLS. If it used OpenSSL before it made a berth_tls,
+ * OpenSSL is freed during the exit, and from then on these functions and streams give
+ * BERTH_SHUT_DOWN. */
 #ifndef BERTH_TLS_H
 #define BERTH_TLS_H
 
@@ -35,8 +39,9 @@ typedef struct berth_tls_options {
     /* One's own certificates, as for berth_tls_set_certificates. Default: none. */
     const berth_tls_certificate *certificates;
     size_t certificate_count;
-    /* A PEM file of the authorities that may vouch for the peer. A client trusts these in place of
-     * the system's roots. A server with these requires a certificate of each client. */
+    /* A PEM file of the authorities that may vouch for the peer: roots, intermediates, or the
+     * peer's own certificate. A client trusts these in place of the system's roots. A server with
+     * these requires a certificate of each client. */
     const char *ca_file;
     /* ALPN names in order of preference, such as "h2,http/1.1". A server refuses a client that
      * offers only others. Default: none. */
@@ -70,8 +75,8 @@ BERTH_API berth_status berth_tls_set_certificates(berth_tls *tls,
 
 /* Starts TLS as a client on `stream`, which may have been used already, as berth_layer_open does
  * and with its statuses. The server must prove to be `host`: an ASCII name, which is sent as SNI,
- * or an IP address. A session with the same host and port is resumed. It turns Nagle's algorithm
- * off. */
+ * or an IP address. A session with the same host and port is resumed, while its certificates are
+ * valid. It turns Nagle's algorithm off. */
 BERTH_API berth_status berth_tls_connect(berth_tls *client, berth_handle *stream, const char *host,
                                          berth_handle **secured);
 
@@ -99,7 +104,9 @@ BERTH_API berth_status berth_tls_describe(berth_handle *secured, berth_tls_info 
 
 /* For whatever else OpenSSL can do. Change the SSL_CTX only before the first stream is made. Its
  * callbacks, and `visit`, run under the rules for a layer's functions. berth-tls uses the app data
- * of the SSL_CTX and the SSL, and the callbacks for certificates, ALPN and a client's sessions. */
+ * of the SSL_CTX and the SSL, and the callbacks for certificates, ALPN, a client's sessions and a
+ * server's ticket data. A server's session id context stands for the authorities in `ca_file`: set
+ * your own if you add others and share a ticket key. */
 BERTH_API struct ssl_ctx_st *berth_tls_ssl_ctx(berth_tls *tls);
 BERTH_API berth_status berth_tls_visit_ssl(berth_handle *secured,
                                            void (*visit)(struct ssl_st *ssl, void *key), void *key);

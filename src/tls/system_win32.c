@@ -1,11 +1,11 @@
-/* The roots of the Windows store. OpenSSL's own default is a folder that was fixed when it was
- * built, which another user of the machine may be able to create. */
+/* What berth-tls needs of Windows. */
 #include <windows.h>
 
 /* Before OpenSSL's headers, which undo the macros that clash with their names. */
 #include <wincrypt.h>
 
 #include "context.h"
+#include "exit.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -47,7 +47,8 @@ static HCERTSTORE open_store(const wchar_t *name)
                          CERT_SYSTEM_STORE_CURRENT_USER | CERT_STORE_READONLY_FLAG, name);
 }
 
-/* A root that OpenSSL cannot parse is left out. */
+/* OpenSSL's own default is a folder that was fixed when it was built, which another user of the
+ * machine may be able to create. A root that OpenSSL cannot parse is left out. */
 bool brt_tls_trust_system(SSL_CTX *ssl_ctx)
 {
     HCERTSTORE roots = open_store(L"ROOT");
@@ -69,4 +70,24 @@ bool brt_tls_trust_system(SSL_CTX *ssl_ctx)
     }
     CertCloseStore(roots, 0);
     return added;
+}
+
+void brt_tls_pin(void)
+{
+    static const wchar_t here = 0;
+    HMODULE module;
+    GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN,
+                       &here, &module);
+}
+
+/* No header of the SDK has it. */
+NTSYSAPI BOOLEAN NTAPI RtlDllShutdownInProgress(void);
+
+bool brt_tls_let_others_run(void)
+{
+    if (RtlDllShutdownInProgress()) {
+        return false;
+    }
+    Sleep(1);
+    return true;
 }

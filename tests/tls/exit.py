@@ -1,0 +1,21 @@
+"""An exit while a worker does TLS. The program is leaver.c."""
+
+import harness
+import pki
+
+
+class Exit(harness.ExampleTest):
+    def assert_leaves(self, early: int, words: str) -> None:
+        code, output, errors = self.run_program("--early", str(early), pki.make("own", issuer=None))
+        self.assertEqual((code, output.splitlines(), errors), (0, [words, "BERTH_OK"], ""))
+
+    def test_tls_works_to_the_end(self) -> None:
+        self.assert_leaves(0, "kept, connected")
+
+    def test_openssl_that_was_used_before_waits_for_the_worker(self) -> None:
+        if harness.UNDER_WINE:
+            self.skipTest("OpenSSL's DLL frees itself after the other threads have ended")
+        self.assert_leaves(1, "waited, not connected")
+
+
+harness.main()
