@@ -64,8 +64,8 @@ typedef struct berth_task {
 #define BERTH_AWAIT(call) BERTH_AWAIT_WITH(0, call)
 
 /* An await that goes on after a failure too, with the status in BERTH_RESULT. So that no task
- * outlasts a cancel or a shutdown, it does not catch BERTH_SHUT_DOWN, nor the failure of an await
- * that began when the task was already cancelled or past its deadline. */
+ * outlasts a cancel or a shutdown, it catches the task's cancel or deadline only once, and never
+ * BERTH_SHUT_DOWN. So clean up in BERTH_FINALLY. */
 #define BERTH_TRY(call) BERTH_AWAIT_WITH(BERTH_AWAIT_CATCH, call)
 
 /* BERTH_AWAIT with `options`: any of the BERTH_AWAIT_ constants, joined with |. */
@@ -77,11 +77,12 @@ enum {
     BERTH_AWAIT_SHIELDED = 4 /* keep the task's cancel and deadline from this operation or call */
 };
 
-/* The task's own ticket, inside an await; berth_with_timeout and berth_with_owner apply to it. It
- * is null once the task is cancelled or past its deadline, so that nothing more starts. A function
- * that is given it makes at most one starting call with it, and returns promptly. If no operation
- * started, its status is the await's. If it fails after starting one, that is cancelled and waited
- * for, and the await fails likewise, unless the operation gives a handle or a pooled buffer. */
+/* The task's own ticket, inside an await; berth_with_timeout and berth_with_owner apply to it. Once
+ * the task is cancelled or past its deadline, a close still starts on it and is waited for, and
+ * every other starting call gives BERTH_CANCELLED or BERTH_TIMED_OUT. A function that is given it
+ * makes at most one starting call with it, and returns promptly. If no operation started, its
+ * status is the await's. If it fails after starting one, that is cancelled and waited for, and the
+ * await fails likewise, unless the operation gives a handle or a pooled buffer. */
 #define BERTH_TICKET (berth_task_ticket_(berth_awaiting_))
 
 /* The berth_completion of the last await. */
@@ -242,20 +243,6 @@ BERTH_API berth_ticket *berth_task_ticket_(berth_task *task);
 BERTH_API bool berth_branch_open_(berth_task *task, berth_branch *branch);
 BERTH_API void berth_branch_close_(berth_task *task, berth_status status);
 
-/* AddressSanitizer may keep locals off the stack, where berth cannot tell them from other memory.
- */
-enum { BERTH_AWAIT_SANITIZED_ = 0x10000 };
-#if defined(__has_feature)
-#if __has_feature(address_sanitizer)
-#define BERTH_BUILD_OPTIONS_ BERTH_AWAIT_SANITIZED_
-#endif
-#endif
-#if !defined(BERTH_BUILD_OPTIONS_) && defined(__SANITIZE_ADDRESS__)
-#define BERTH_BUILD_OPTIONS_ BERTH_AWAIT_SANITIZED_
-#elif !defined(BERTH_BUILD_OPTIONS_)
-#define BERTH_BUILD_OPTIONS_ 0
-#endif
-
 /* Under MSVC's /ZI, __LINE__ is not a constant. A compiler with no __COUNTER__ takes one await on
  * a line: two make the same case twice, which it refuses. */
 #ifdef __COUNTER__
@@ -322,7 +309,7 @@ enum { BERTH_AWAIT_SANITIZED_ = 0x10000 };
             berth_task *const berth_awaiting_ = berth_self_;                                       \
             (void)berth_awaiting_;                                                                 \
             berth_step_->point = (number);                                                         \
-            berth_step_->options = (uint32_t)(how) | (uint32_t)BERTH_BUILD_OPTIONS_;               \
+            berth_step_->options = (uint32_t)(how);                                                \
             return (call);                                                                         \
         }                                                                                          \
     case BERTH_POINT_(number):;                                                                    \

@@ -241,8 +241,17 @@ TEST_WITH_WORKERS(exception, reaches_whoever_awaits)
 TEST(exception, is_not_lost_in_a_task_that_was_stopped)
 {
     berth::port port(port_with_workers(1));
+    auto stopped_twice = []() -> task<int> {
+        (void)co_await berth::yield().attempt();
+        try {
+            co_await later_throw(6);
+        } catch (int) {
+            FAIL("a stopped task has gone on twice");
+        }
+        co_return 0;
+    };
     try {
-        (void)berth::wait(port, catch_from(later_throw(6)).timeout(0));
+        (void)berth::wait(port, stopped_twice().timeout(0));
         FAIL("nothing was thrown");
     } catch (int thrown) {
         CHECK_EQ(thrown, 6);

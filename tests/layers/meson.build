@@ -9,6 +9,15 @@ test('layers', python,
   protocol: 'tap',
   suite: ['layers', 'unsanitized'],
 )
+test('awaited calls are covered', python,
+  args: [
+    files('../conformance/tasks/programs/covered.py', '../conformance/tasks/locals.c'),
+    meson.project_source_root() / 'include',
+    meson.project_source_root() / 'src/tls/include',
+  ],
+  env: python_env,
+  suite: ['layers', 'unsanitized'],
+)
 test('layer rules', python,
   args: files('fixtures.py'),
   env: python_env + {'LAYERS_CC': ' '.join(cc.cmd_array())},

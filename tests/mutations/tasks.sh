@@ -11,6 +11,12 @@ mutation dropped-pump-wake-up src/common/task/pumped.c \
     'queue->woken = false;' '' by_sim
 mutation task-takes-delivered-for-unstarted src/common/objects/op.c \
     $'||\n                  op->provider);' ');' by_sim
+mutation awaited-copy-is-misaligned src/common/process/await_stack.c \
+    'bits & (0 - bits);' 'bits & 0 ? 1 : 8;' by_conformance epoll 'locals/keep_their_alignment*'
+mutation append-keeps-a-local src/common/io/file/append.c \
+    '.memory = {BRT_COPIED(brt_append_args, left)},' '' by_conformance epoll 'locals/are_copied*'
+mutation stopped-task-starts-anything src/common/core/start.h \
+    'if (refusal && !(' 'if (false && !(' by_conformance epoll 'locals/are_copied*'
 
 # And in what tasks stop and connect with.
 mutation destroy-overtakes-cancel src/common/core/cancel.c \

@@ -104,6 +104,13 @@ void brt_library_pin(void)
 {
 }
 
+/* The simulated program gives no local to an await. */
+uintptr_t brt_moved_local_origin(const void *address)
+{
+    (void)address;
+    return 0;
+}
+
 sim_record *sim_dial_of(const brt_op *op)
 {
     bool attempt = sim_kind_of(op) == SIM_CONNECT && (op->flags & BRT_INTERNAL);

@@ -168,8 +168,8 @@ template <class A, class T> class awaitable_base
     // These three come last.
 
     // The await gives a result<T>, and the task goes on after a failure too. So that no task
-    // outlasts a cancel or a shutdown, BERTH_SHUT_DOWN still ends it, as does the failure of an
-    // await that began when it was already cancelled or past its deadline.
+    // outlasts a cancel or a shutdown, BERTH_SHUT_DOWN still ends it, and it goes on only once
+    // after its cancel or deadline.
     modified<A, true> attempt() &&noexcept
     {
         return {moved(), how.options};

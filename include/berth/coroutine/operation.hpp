@@ -193,8 +193,6 @@ template <class Action> class ticket_operation<Action>::state
     berth_status begin(berth_task *self) noexcept
     {
         berth_ticket *ticket = berth_task_ticket_(self);
-        if (!ticket)
-            return BERTH_OK; // the task has been stopped, and the driver fails the await
         if (what_.how.timeout != BERTH_FOREVER)
             berth_with_timeout(ticket, what_.how.timeout);
         if (what_.how.deadline != BERTH_FOREVER)
@@ -261,8 +259,7 @@ class [[nodiscard]] c_awaitable
 } // namespace detail
 
 // Any starting call. `start` takes a berth_ticket *, or the task's berth_port * and that, makes the
-// call, and gives its status; the rules are those of BERTH_TICKET. It is not called if the task has
-// been stopped. Neither function may throw.
+// call, and gives its status; the rules are those of BERTH_TICKET. Neither function may throw.
 //
 //     co_await berth::operation([&](berth_ticket *t) { return berth_file_flush(file, t); });
 template <class Start, class Gives = gives_completion>

@@ -69,6 +69,10 @@ uint32_t brt_interface_index(const char *name);
  * lock may be held. */
 void brt_library_pin(void);
 
+/* AddressSanitizer can keep a function's locals off the stack. For one of the calling thread's,
+ * this gives an address on the stack a little below that function's frame; for other memory, 0. */
+uintptr_t brt_moved_local_origin(const void *address);
+
 /* Writes a function's symbol, or its module and offset. */
 void brt_function_name(void (*function)(void), char *text, size_t size);
 

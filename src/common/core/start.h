@@ -6,7 +6,8 @@
 #include "objects/handle.h"
 #include "objects/outstanding.h"
 
-/* Takes a free ticket. The acquire pairs with brt_op_free. */
+/* Takes a free ticket, unless its task has been stopped and this is no close. The acquire pairs
+ * with brt_op_free. */
 static inline berth_status brt_op_claim(berth_ticket *ticket, const brt_provider *provider)
 {
     if (!ticket) {
@@ -21,6 +22,12 @@ static inline berth_status brt_op_claim(berth_ticket *ticket, const brt_provider
     if (!atomic_compare_exchange_strong_explicit(&op->word, &word, claimed, memory_order_acquire,
                                                  memory_order_relaxed)) {
         return BERTH_IN_USE;
+    }
+    /* A task's ticket always asks for inline completion, so others pay for no look at the task. */
+    berth_status refusal = op->flags & BRT_WANTS_INLINE ? brt_await_refusal(op) : BERTH_OK;
+    if (refusal && !(provider->traits & BRT_FREES_HANDLE)) {
+        atomic_store_explicit(&op->word, BRT_FREE, memory_order_release); /* as brt_op_free */
+        return refusal;
     }
     brt_op_set_provider(op, provider);
     op->phase = BRT_WAITING;

@@ -16,17 +16,18 @@ BRT_THREAD_LOCAL_DEFINE(brt_await_stack_pointer, brt_await_stack_here)
 BRT_OWN_FRAME bool brt_is_task_local(const void *address)
 {
     const brt_await_stack *stack = *brt_await_stack_here();
-    return stack && (uintptr_t)address < stack->base &&
-           (uintptr_t)address > BRT_STACK_ADDRESS(stack);
+    if (!stack) {
+        return false;
+    }
+    uintptr_t moved_from = brt_moved_local_origin(address);
+    return moved_from ? moved_from < (uintptr_t)stack
+                      : (uintptr_t)address < (uintptr_t)stack &&
+                            (uintptr_t)address > (uintptr_t)&moved_from;
 }
 
-/* A sanitizer keeps no frame larger than this off the stack. */
-#define MOVED_FRAME_MAX 65536
-
-static bool may_be_local(const void *address, size_t size)
+static bool holds_local(berth_buffer buffer)
 {
-    bool may_have_moved = (*brt_await_stack_here())->locals_elsewhere && size <= MOVED_FRAME_MAX;
-    return size && (may_have_moved || brt_is_task_local(address));
+    return buffer.size && brt_is_task_local(buffer.data);
 }
 
 /* An unbuffered file asks for no more. */
@@ -56,7 +57,7 @@ berth_status brt_keep_in_place(void *pointer)
 berth_status brt_keep_copy(void *buffer)
 {
     berth_buffer *bytes = buffer;
-    if (!may_be_local(bytes->data, bytes->size)) {
+    if (!holds_local(*bytes)) {
         return BERTH_OK;
     }
     bytes->data = copy_of(bytes->data, bytes->size);
@@ -65,13 +66,13 @@ berth_status brt_keep_copy(void *buffer)
 
 berth_status brt_keep_array(berth_buffer **buffers, size_t count, bool written)
 {
-    bool needs_copy = may_be_local(*buffers, count * sizeof **buffers);
+    bool needs_copy = count && brt_is_task_local(*buffers);
     for (size_t i = 0; i < count; i++) {
-        berth_buffer buffer = (*buffers)[i];
-        if (written && buffer.size && brt_is_task_local(buffer.data)) {
+        bool local = holds_local((*buffers)[i]);
+        if (local && written) {
             return BERTH_INVALID_ARGUMENT;
         }
-        needs_copy |= !written && may_be_local(buffer.data, buffer.size);
+        needs_copy = needs_copy || local;
     }
     if (!needs_copy) {
         return BERTH_OK;

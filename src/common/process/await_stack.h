@@ -9,22 +9,22 @@
 
 typedef struct brt_copy brt_copy;
 
+/* It is in the driver's stack frame, so the task's locals are those below it. */
 typedef struct brt_await_stack {
-    uintptr_t base;             /* an address in the driver's own stack frame */
     const berth_ticket *ticket; /* the one lent to the await in progress, or null */
-    bool locals_elsewhere;      /* a sanitizer may keep them off the stack */
+    berth_status stopped;       /* why nothing but a close may start on it, or BERTH_OK */
     brt_copy **copies;          /* the task's, which frees them when the await is over */
 } brt_await_stack;
 
 typedef const brt_await_stack *brt_await_stack_pointer;
 BRT_THREAD_LOCAL_DECLARE(brt_await_stack_pointer, brt_await_stack_here)
 
-/* A sanitizer may move a local, but not the frame. */
+/* For a function with a frame of its own, whose locals no sanitizer moves off the stack. */
 #ifdef __GNUC__
-#define BRT_STACK_ADDRESS(local) ((void)(local), (uintptr_t)__builtin_frame_address(0))
-#define BRT_OWN_FRAME __attribute__((noinline))
+#define BRT_OWN_FRAME __attribute__((noinline, no_sanitize_address))
+#elif defined(__SANITIZE_ADDRESS__)
+#define BRT_OWN_FRAME __declspec(noinline) __declspec(no_sanitize_address)
 #else
-#define BRT_STACK_ADDRESS(local) ((uintptr_t)(&(local)))
 #define BRT_OWN_FRAME __declspec(noinline)
 #endif
 
@@ -38,6 +38,13 @@ static inline bool brt_is_awaited(const void *ticket)
 {
     const brt_await_stack *stack = *brt_await_stack_here();
     return stack && stack->ticket == ticket;
+}
+
+/* The status with which a task that has been stopped refuses to start on `ticket`, or BERTH_OK. */
+static inline berth_status brt_await_refusal(const void *ticket)
+{
+    const brt_await_stack *stack = *brt_await_stack_here();
+    return stack && stack->ticket == ticket ? stack->stopped : BERTH_OK;
 }
 
 /* These are for an operation that is awaited. They give BERTH_INVALID_ARGUMENT or BERTH_NO_MEMORY.

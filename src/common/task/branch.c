@@ -102,10 +102,6 @@ static void on_branch(const berth_completion *completion)
 brt_task *brt_await_branches(brt_task *task)
 {
     brt_race *race = &task->race;
-    if (task->stopped) {
-        task->step.result = (berth_completion){.status = (berth_status)task->stopped};
-        return task;
-    }
     brt_lock_take(&task->lock);
     bool waits = --race->unfinished;
     if (waits) {
@@ -169,7 +165,11 @@ bool berth_branch_open_(berth_task *self, berth_branch *branch)
     brt_lock_take(&task->lock);
     record->next = race->branches;
     race->branches = record;
-    bool starts = !task->stopped && !race->winner && !race->misused;
+    if (task->stopped && !race->winner) {
+        branch->result.status = (berth_status)task->stopped;
+        race->winner = branch;
+    }
+    bool starts = !race->winner && !race->misused;
     race->unfinished += starts;
     brt_lock_drop(&task->lock);
     if (starts) {

@@ -7,6 +7,10 @@
 
 #define SCRIBBLED_BYTES 2048
 
+/* The origin of a moved local is a little below its function's frame. So that one of the driver's
+ * caller is not taken for the task's, the driver keeps its record this much further down. */
+#define CALLER_GAP 256
+
 BRT_THREAD_LOCAL_DEFINE(brt_task_local, brt_tasks_here)
 
 brt_task *brt_task_running(berth_task *self)
@@ -48,8 +52,7 @@ static brt_task *complete_at_once(brt_task *task, berth_status status)
 static brt_task *await(brt_task *task, berth_status status)
 {
     if (task->awaited == BRT_AWAITS_OPERATION || task->awaited == BRT_AWAITS_PROMISE) {
-        return task->stopped ? complete_at_once(task, (berth_status)task->stopped)
-                             : brt_await_operation(task, status);
+        return brt_await_operation(task, status);
     }
     if (task->awaited == BRT_AWAITS_BRANCHES) {
         return brt_await_branches(task);
@@ -94,13 +97,22 @@ static brt_task *enter(brt_task *task, uint32_t point, brt_drive *drive)
     return leave_block(task);
 }
 
-static bool catches(const brt_task *task)
+/* A stop is caught once, whether it came during the await or just before it. */
+static bool catches(brt_task *task)
 {
     if (!(task->step.options & BERTH_AWAIT_CATCH)) {
         return false;
     }
-    return task->stage == BRT_IN_FINALLY ||
-           (!task->stopped && task->step.result.status != BERTH_SHUT_DOWN);
+    if (task->stage == BRT_IN_FINALLY) {
+        return true;
+    }
+    berth_status status = task->step.result.status;
+    if (status == BERTH_SHUT_DOWN || (task->stopped && task->caught_stop)) {
+        return false;
+    }
+    task->caught_stop |=
+        task->stopped || (!brt_await_shielded(task) && status == brt_task_stop_reason(task));
+    return true;
 }
 
 static brt_task *advance(brt_task *task, brt_drive *drive)
@@ -130,23 +142,27 @@ BRT_OWN_FRAME static void run(brt_task *task, bool completed, berth_handle *hand
 {
     brt_task_local *here = brt_tasks_here();
     berth_context *context = here->current;
-    brt_drive drive = {.outer = here->drive, .context = context};
-    drive.stack.base = BRT_STACK_ADDRESS(drive);
+    struct {
+        brt_drive drive;
+        char gap[CALLER_GAP];
+    } frame;
+    brt_drive *drive = &frame.drive;
+    *drive = (brt_drive){.outer = here->drive, .context = context};
     const brt_await_stack *outer_stack = *brt_await_stack_here();
-    *brt_await_stack_here() = &drive.stack;
-    here->drive = &drive;
+    *brt_await_stack_here() = &drive->stack;
+    here->drive = drive;
     if (completed) {
         task = brt_task_return(task, handle);
     }
     while (task) {
-        if (completed && task != drive.task) {
+        if (completed && task != drive->task) {
             berth_name_handler(task->name);
         }
-        drive.task = task;
-        task = advance(task, &drive);
+        drive->task = task;
+        task = advance(task, drive);
     }
     *brt_await_stack_here() = outer_stack;
-    here->drive = drive.outer;
+    here->drive = drive->outer;
     here->current = context;
 }
 

@@ -45,6 +45,7 @@ brt_task *brt_await_operation(brt_task *task, berth_status status)
 {
     berth_status failure = status == BERTH_DONE ? BERTH_OK : status;
     if (berth_ticket_started(&task->ticket)) {
+        task->stopped = BERTH_OK; /* if it was, this is a close, whose own result holds */
         task->call_failure = failure;
         if (failure) {
             cancel_operation(task);
@@ -55,7 +56,8 @@ brt_task *brt_await_operation(brt_task *task, berth_status status)
     if (!task->step.result.ticket) {
         task->step.result = (berth_completion){0};
     }
-    brt_note_call_failure(&task->step.result, failure);
+    brt_note_call_failure(&task->step.result,
+                          task->stopped ? (berth_status)task->stopped : failure);
     return task;
 }
 
@@ -105,7 +107,7 @@ berth_ticket *brt_lend_ticket(brt_task *task, berth_ticket *ticket, berth_comple
 {
     brt_await_stack *stack = &brt_tasks_here()->drive->stack;
     stack->ticket = ticket;
-    stack->locals_elsewhere = task->step.options & BERTH_AWAIT_SANITIZED_;
+    stack->stopped = (berth_status)task->stopped;
     stack->copies = &task->copies;
     if (task->deadline != BERTH_FOREVER && !brt_await_shielded(task)) {
         berth_with_deadline(ticket, task->deadline);
@@ -120,12 +122,10 @@ berth_ticket *berth_task_ticket_(berth_task *self)
         return brt_branch_ticket(task);
     }
     if (task->awaited != BRT_AWAITS_NOTHING) {
-        return task->awaited == BRT_AWAITS_OPERATION && !task->stopped ? &task->ticket : NULL;
+        return task->awaited == BRT_AWAITS_OPERATION ? &task->ticket : NULL;
     }
     task->awaited = BRT_AWAITS_OPERATION;
-    if (brt_await_stopped(task)) {
-        return NULL;
-    }
+    brt_await_stopped(task);
     berth_ticket_init(&task->ticket, resume_task);
     task->step.result.ticket = NULL; /* until the operation completes inline */
     return brt_lend_ticket(task, &task->ticket, &task->step.result);

@@ -40,7 +40,7 @@ berth_status berth_promise_await(berth_task *self, berth_promise *promise, berth
         return BERTH_INVALID_ARGUMENT;
     }
     berth_ticket *ticket = berth_task_ticket_(self);
-    if (!ticket) {
+    if (task->stopped) {
         return (berth_status)task->stopped;
     }
     brt_promise *awaited = (brt_promise *)(void *)promise;

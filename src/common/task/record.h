@@ -96,6 +96,7 @@ typedef struct brt_task {
     _Atomic uint32_t generation; /* of the process that started it */
     berth_status status;
     int32_t native_error;
+    bool caught_stop; /* its body has gone on after an await that its cancel or deadline failed */
     berth_release_callback *release;
     berth_failure_callback *report; /* set if it is detached */
     uint64_t trace_id;

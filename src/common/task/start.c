@@ -77,6 +77,7 @@ void brt_task_begin(brt_task *task, berth_port *port, uint32_t signals)
     task->step = (berth_step){.point = BERTH_STEP_BODY};
     task->stage = BRT_IN_BODY;
     task->status = BERTH_OK;
+    task->caught_stop = false;
     brt_store_relaxed(&task->signals, signals);
     atomic_store(&task->life, BRT_TASK_RUNNING);
     trace(task, true);

@@ -1,4 +1,4 @@
-/* What diagnosis needs to know of the process: its symbols, and its environment. */
+/* What berth needs to know of the process: its symbols, its sanitizer, and its environment. */
 #include "sys/errors.h"
 
 #include <dlfcn.h>
@@ -22,6 +22,21 @@ void brt_function_name(void (*function)(void), char *text, size_t size)
         snprintf(text, size, "%s+0x%" PRIxPTR, basename(about.dli_fname),
                  address - (uintptr_t)about.dli_fbase);
     }
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): AddressSanitizer's, and null without it */
+#define IF_PRESENT __attribute__((weak, visibility("default")))
+IF_PRESENT void *__asan_get_current_fake_stack(void);
+IF_PRESENT void *__asan_addr_is_in_fake_stack(void *stack, void *address, void **begin, void **end);
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+uintptr_t brt_moved_local_origin(const void *address)
+{
+    if (!__asan_get_current_fake_stack || !__asan_addr_is_in_fake_stack) {
+        return 0;
+    }
+    void *stack = __asan_get_current_fake_stack();
+    return (uintptr_t)__asan_addr_is_in_fake_stack(stack, (void *)address, NULL, NULL);
 }
 
 /* Processes that inherit the variable must not write over each other. One that was forked from the

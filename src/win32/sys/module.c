@@ -1,4 +1,4 @@
-/* The program or DLL that a function is in. */
+/* The process's modules: the one that a function is in, and AddressSanitizer's. */
 #include "sys/module.h"
 
 #include "sys/path.h"
@@ -51,4 +51,35 @@ void brt_function_name(void (*function)(void), char *text, size_t size)
         }
     }
     snprintf(text, size, "0x%" PRIxPTR, (uintptr_t)function);
+}
+
+/* The run-time library of both MSVC and Clang. */
+#if defined(_M_ARM64) || defined(__aarch64__)
+#define SANITIZER L"clang_rt.asan_dynamic-aarch64.dll"
+#elif defined(_WIN64)
+#define SANITIZER L"clang_rt.asan_dynamic-x86_64.dll"
+#else
+#define SANITIZER L"clang_rt.asan_dynamic-i386.dll"
+#endif
+
+typedef void *current_fake_stack(void);
+typedef void *origin_in_fake_stack(void *stack, void *address, void **begin, void **end);
+
+uintptr_t brt_moved_local_origin(const void *address)
+{
+    static _Atomic uintptr_t current, origin;
+    static atomic_bool looked;
+    if (!atomic_load(&looked)) {
+        HMODULE module = GetModuleHandleW(SANITIZER);
+        if (module) {
+            current = (uintptr_t)GetProcAddress(module, "__asan_get_current_fake_stack");
+            origin = (uintptr_t)GetProcAddress(module, "__asan_addr_is_in_fake_stack");
+        }
+        atomic_store(&looked, true);
+    }
+    if (!current || !origin) {
+        return 0;
+    }
+    void *stack = ((current_fake_stack *)current)();
+    return (uintptr_t)((origin_in_fake_stack *)origin)(stack, (void *)address, NULL, NULL);
 }

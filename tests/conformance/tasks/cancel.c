@@ -268,3 +268,67 @@ TEST_WITH_WORKERS(task, cancel_that_lands_inside_the_starting_call_is_not_lost)
     }
     CHECK_OK(berth_port_destroy(port));
 }
+
+static BERTH_TASK(close_when_stopped, struct careful, c)
+{
+    BERTH_AWAIT(berth_task_check(BERTH_SELF) ? BERTH_OK : berth_task_cancel(BERTH_SELF));
+    BERTH_AWAIT(c->steps++ ? berth_close_draining(c->handle, BERTH_TICKET, AN_HOUR)
+                           : berth_close(c->handle, BERTH_TICKET));
+    c->handle = NULL;
+    BERTH_AWAIT(berth_task_yield(BERTH_SELF));
+    FAIL("a stopped task has gone on");
+}
+BERTH_END
+
+TEST_WITH_WORKERS(task, that_is_stopped_waits_for_its_close)
+{
+    berth_port *port = port_with_workers(workers);
+    struct careful c = {0};
+    for (unsigned round = 0; round < 2; round++) {
+        berth_handle *group = c.handle = group_open(port);
+        berth_handle_retain(group);
+        berth_time deadline = round ? 0 : BERTH_FOREVER;
+        CHECK_OK(
+            berth_task_start(port, berth_task_with_deadline(close_when_stopped(&c), deadline)));
+        CHECK(!berth_task_ended(&c.task, NULL));
+        berth_handle_release(group);
+        CHECK_STATUS(result_of(&c.task), round ? BERTH_TIMED_OUT : BERTH_CANCELLED);
+        CHECK(!c.handle);
+    }
+    CHECK_OK(berth_port_destroy(port));
+}
+
+struct retrier {
+    berth_task task;
+    bool cancels_itself;
+    unsigned caught;
+};
+
+static BERTH_TASK(retry_for_ever, struct retrier, r)
+{
+    if (r->cancels_itself) {
+        CHECK_OK(berth_task_cancel(BERTH_SELF));
+    }
+    for (r->caught = 0;; r->caught++) {
+        BERTH_TRY(berth_task_delay(BERTH_SELF, AN_HOUR));
+    }
+}
+BERTH_END
+
+TEST_WITH_WORKERS(task, try_catches_a_stop_once_whether_it_comes_before_or_during_the_await)
+{
+    berth_port *port = port_with_workers(workers);
+    struct retrier r = {0};
+    for (unsigned round = 0; round < 4; round++) {
+        bool before = round % 2, cancelled = round < 2;
+        berth_time timeout = cancelled ? BERTH_FOREVER : before ? 0 : 20 * BERTH_MILLISECOND;
+        r.cancels_itself = cancelled && before;
+        CHECK_OK(berth_task_start(port, berth_task_with_timeout(retry_for_ever(&r), timeout)));
+        if (cancelled && !before) {
+            CHECK_OK(berth_task_cancel(&r.task));
+        }
+        CHECK_STATUS(result_of(&r.task), cancelled ? BERTH_CANCELLED : BERTH_TIMED_OUT);
+        CHECK_EQ(r.caught, 1);
+    }
+    CHECK_OK(berth_port_destroy(port));
+}

@@ -94,7 +94,7 @@ TEST_WITH_LINKS(first_of, obeys_the_tasks_cancel_deadline_shield_and_context)
     CHECK_STATUS(run_task(link.port, berth_task_with_timeout(choose(&c), 5 * BERTH_MILLISECOND)),
                  BERTH_TIMED_OUT);
     CHECK_STATUS(run_task(link.port, berth_task_with_timeout(choose(&c), 0)), BERTH_TIMED_OUT);
-    check_branches(&c, NULL);
+    check_branches(&c, &c.input);
 
     berth_context *context = pumped_context();
     c.options = BERTH_AWAIT_SHIELDED;
