@@ -22,7 +22,7 @@ bench_settings = declare_dependency(
 )
 bench_dep = declare_dependency(
   link_with: static_library('bench-support',
-    'support/datagrams.c', 'support/failure.c', 'support/reads.c', 'support/turns.c',
+    'support/datagrams.c', 'support/disk.c', 'support/failure.c', 'support/turns.c',
     dependencies: bench_settings,
   ),
   dependencies: bench_settings,
@@ -46,8 +46,8 @@ bench_sources = {
   'compute': files('programs/compute.c', 'programs/server.c'),
   'connections': files('programs/connections.c', 'programs/driver.c'),
   'datagrams': files('programs/datagrams.c', 'programs/driver.c'),
+  'disk': files('programs/disk.c', 'programs/driver.c'),
   'posts': files('programs/posts.c', 'programs/driver.c'),
-  'reads': files('programs/reads.c', 'programs/driver.c'),
   'replies': files('programs/replies.c'),
   'tasks': files('programs/tasks.c', 'programs/driver.c'),
   'timers': files('programs/timers.c', 'programs/driver.c'),

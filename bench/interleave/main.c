@@ -72,8 +72,10 @@ static void account(contender *c, bool print)
         return;
     /* The sum falls when a thread exits, which it woke to do. */
     uint64_t wakeups = now.wakeups >= before.wakeups ? now.wakeups - before.wakeups : 1;
-    printf("%s\t%s cpu_ns=%" PRIu64 " wakeups=%" PRIu64 " threads=%" PRIu32 " memory=%" PRIu64,
-           c->load.name, c->report, now.cpu - before.cpu, wakeups, now.threads, now.memory);
+    printf("%s\t%s wakeups=%" PRIu64 " threads=%" PRIu32 " memory=%" PRIu64, c->load.name,
+           c->report, wakeups, now.threads, now.memory);
+    if (!strstr(c->report, "cpu_ns=")) /* one whose children do the work reports their CPU */
+        printf(" cpu_ns=%" PRIu64, now.cpu - before.cpu);
     if (now.has_watcher)
         printf(" watcher_ns=%" PRIu64, now.watcher_cpu - before.watcher_cpu);
     printf("\n");

@@ -9,21 +9,22 @@ peer_dep = declare_dependency(
 
 # name: [sources, dependencies]
 peers = {
+  'fio-disk': [['fio_disk.c'], []],
   'mmsg-datagrams': [['mmsg_datagrams.c'], []],
   'nginx-httpd': [['nginx_httpd.c', 'reserved_port.c'], []],
   'proxied-echo': [['proxied_echo.c', 'reserved_port.c'], dependency('threads')],
   'redis-kv': [['redis_kv.c', 'reserved_port.c'], []],
+  'ring-disk': [['ring_disk.c', 'ring.c'], liburing_dep],
   'ring-echo': [['ring_echo.c', 'ring.c'], liburing_dep],
-  'ring-reads': [['ring_reads.c', 'ring.c'], liburing_dep],
 }
 
 libuv_dep = dependency('libuv', version: '>=1.40', method: 'pkg-config', required: false)
 if libuv_dep.found()
   peers += {
     'uv-appends': [['uv_appends.c', '../support/appends.c'], libuv_dep],
+    'uv-disk': [['uv_disk.c'], libuv_dep],
     'uv-echo': [['uv_echo.c', 'uv_server.c'], libuv_dep],
     'uv-listing': [['uv_listing.c', '../support/listing.c'], libuv_dep],
-    'uv-reads': [['uv_reads.c'], libuv_dep],
     'uv-replies': [['uv_replies.c'], libuv_dep],
     'uv-spawn': [['uv_spawn.c', '../support/children.c'], libuv_dep],
     'uv-stall': [['uv_stall.c', 'uv_server.c'], libuv_dep],
@@ -38,8 +39,13 @@ if cc.has_header('asio/version.hpp') and add_languages('cpp', native: false, req
     compile_args: ['-DASIO_HAS_IO_URING', '-DASIO_DISABLE_EPOLL'],
     dependencies: [asio_dep, liburing_dep],
   )
+  # tools/bench installs conda-forge's Asio there. Without it, the system's is found.
+  newest_asio_dep = declare_dependency(
+    compile_args: '-isystem' + meson.project_build_root() / 'conda/asio/include',
+  )
   peers += {
     'asio-channels': [['asio_channels.cpp'], asio_dep],
+    'asio-disk': [['asio_disk.cpp'], [asio_uring_dep, newest_asio_dep]],
     'asio-echo': [['asio_echo.cpp'], asio_dep],
     'asio-posts': [['asio_posts.cpp'], asio_dep],
     'asio-replies': [['asio_replies.cpp'], asio_dep],

@@ -6,6 +6,7 @@
 
 extern "C" {
 #define _Noreturn [[noreturn]] // NOLINT(bugprone-reserved-identifier): C's own word
+#include "disk.h"
 #include "peer.h"
 #include "workloads.h"
 #undef _Noreturn

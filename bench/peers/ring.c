@@ -43,6 +43,12 @@ struct io_uring_buf_ring *ring_open_buffers(unsigned count)
     return entries;
 }
 
+void ring_register(int file, struct iovec buffer)
+{
+    peer_check(io_uring_register_files(&ring, &file, 1), "cannot register a file");
+    peer_check(io_uring_register_buffers(&ring, &buffer, 1), "cannot register a buffer");
+}
+
 struct io_uring_sqe *ring_submission(uint64_t user)
 {
     if (!io_uring_sq_space_left(&ring)) {

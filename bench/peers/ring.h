@@ -13,6 +13,9 @@ void ring_open(uint32_t patience_us);
 /* Makes buffer group 0, which starts empty. `count` is a power of two. */
 struct io_uring_buf_ring *ring_open_buffers(unsigned count);
 
+/* Makes `file` the ring's fixed file 0, and `buffer` its fixed buffer 0. */
+void ring_register(int file, struct iovec buffer);
+
 /* The next entry to fill. Completions with a `user` of 0 are not reported. */
 struct io_uring_sqe *ring_submission(uint64_t user);
 

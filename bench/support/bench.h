@@ -69,6 +69,9 @@ void bench_take_turns(bench_turn *turn, const char *unit);
 /* Ends the timed part of the current turn before the turn returns. */
 void bench_stop_clock(void);
 
+/* Gives the current turn's length, where another program has timed the work. */
+void bench_set_clock(berth_time elapsed);
+
 /* Adds a figure to the current turn's report. `name` is a literal. */
 void bench_note(const char *name, double value);
 

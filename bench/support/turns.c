@@ -24,7 +24,7 @@ void bench_note(const char *name, double value)
 }
 
 /* A turn may spend time on its statistics after the work, so it can say when the work ended. */
-static berth_time work_ended;
+static berth_time work_began, work_ended;
 
 void bench_stop_clock(void)
 {
@@ -32,14 +32,19 @@ void bench_stop_clock(void)
         work_ended = berth_now();
 }
 
+void bench_set_clock(berth_time elapsed)
+{
+    work_ended = work_began + elapsed;
+}
+
 static void take_turn(bench_turn *turn, berth_time length, const char *unit)
 {
     note_count = 0;
     work_ended = 0;
-    berth_time start = berth_now();
-    uint64_t operations = turn(start + length);
+    work_began = berth_now();
+    uint64_t operations = turn(work_began + length);
     bench_stop_clock();
-    double seconds = (double)(work_ended - start) / (double)BERTH_SECOND;
+    double seconds = (double)(work_ended - work_began) / (double)BERTH_SECOND;
 
     if (unit)
         printf("%" PRIu64 " %s in %.2f s: %.0f per second\n", operations, unit, seconds,
@@ -47,7 +52,7 @@ static void take_turn(bench_turn *turn, berth_time length, const char *unit)
     else
         printf("operations=%" PRIu64 " seconds=%.9f ", operations, seconds);
     for (size_t i = 0; i < note_count; i++)
-        printf(i ? " %s=%.1f" : "%s=%.1f", notes[i].name, notes[i].value);
+        printf(i ? " %s=%.2f" : "%s=%.2f", notes[i].name, notes[i].value);
     if (!unit || note_count)
         printf("\n");
     (void)fflush(stdout);

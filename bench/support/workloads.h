@@ -30,25 +30,4 @@ extern char datagrams_out[DATAGRAM_BURST][DATAGRAM_ROOM],
  * size of each in `sizes`. */
 uint64_t datagrams_turn(berth_time end, void (*move)(size_t sizes[DATAGRAM_BURST]));
 
-/* Reads: random blocks of a cached file, a fixed number at a time. */
-enum { READ_DEPTH = 32, READ_BLOCK_SIZE = 4096 };
-
-typedef struct block_read {
-    uint64_t offset;
-    uint64_t words[READ_BLOCK_SIZE / sizeof(uint64_t)];
-} block_read;
-
-/* Reads the command line, and returns the path of the file, which it writes if it is missing. */
-const char *reads_prepare(const char *program, int argc, char **argv);
-
-/* Gives `r` the offset to read next, or returns false if the turn is over. */
-bool reads_next(block_read *r);
-
-/* Fails the run unless a read that gave `result` has fetched the right block. */
-void reads_verify(const block_read *r, int64_t result);
-
-/* The turn. `start` begins the read in one of READ_DEPTH places if reads_next allows it, as does
- * each completion. `wait` handles some completions. */
-uint64_t reads_turn(berth_time end, void (*start)(size_t place), void (*wait)(void));
-
 #endif

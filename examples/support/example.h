@@ -5,7 +5,8 @@
 
 #include <berth.h>
 
-/* One row of an option table, which ends with {0}. Set `number` or `text`: it holds the default. */
+/* One row of an option table, which ends with {0}. Set `number` or `text`: it holds the default.
+ * An option whose usage names no value, such as "--quiet", sets its `number` to 1. */
 typedef struct example_option {
     const char *usage; /* "--port N", or "SRC" for an argument that is known by its position */
     const char *help;

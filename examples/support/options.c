@@ -1,4 +1,5 @@
-/* The command line: "--name value", "--name=value", positional arguments, "--" and "--help". */
+/* The command line: "--name value", "--name=value", "--flag", positional ones, "--" and "--help".
+ */
 #include "internal.h"
 
 #include <inttypes.h>
@@ -64,6 +65,12 @@ static int take_named(const example_option *options, const char *argument, const
             strncmp(option->usage, argument, length) != 0)
             continue;
         bool joined = argument[length] == '=';
+        if (!option->usage[length]) {
+            if (joined)
+                example_usage_error("%s takes no value", option->usage);
+            *option->number = 1;
+            return 0;
+        }
         if (!joined && !next)
             example_usage_error("%s needs a value", argument);
         store(option, joined ? argument + length + 1 : next);

@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154 # shares variables with tools/bench and rows.sh
-# Measures one row of tools/bench. A row's function sets `title`, perhaps `pinned` and `turn_ms`,
-# and describes itself with the words below. It may keep files in `scratch`.
+# Measures one row of tools/bench. A row's function sets `title`, perhaps `pinned`, `turn_ms` and a
+# `launcher` for its contenders, and describes itself with the words below. It may keep files in
+# `scratch`.
 
 # load ARGUMENT...: the contenders that follow are servers, and berth-load drives each like this.
 # Without it they are programs that take turns by themselves.
@@ -74,7 +75,7 @@ add_contender() {
         incomplete=true
         return
     fi
-    subject=$(command_on "$server_cpu" "${variables[@]}" "$program" "${@:2}")
+    subject=$(command_on "$server_cpu" "${variables[@]}" "${launcher[@]}" "$program" "${@:2}")
     if ((${#load_arguments[@]})); then
         printf '%s\t%s\t%s\n' "$name" "$subject" \
             "$(command_on "$load_cpu" "$build/bench/berth-load" "${load_arguments[@]}")"
@@ -125,11 +126,12 @@ measure_scaling() {
 
 # Adds the row to `measured`, and shows each contender's own figures meanwhile.
 measure_row() {
-    local title pinned=true turn_ms=100 load_arguments=() scaling=() incomplete=false
+    local title pinned=true turn_ms=100 launcher=() load_arguments=() scaling=() incomplete=false
     local files=$results/$1 scratch=$results/scratch
     echo "$1" >&2
     : >"$files.commands"
     "row_$1"
+    [[ -f $files.lines ]] || return 0 # the row has said why it is left out
     if ((${#scaling[@]})); then
         measure_scaling "${scaling[@]}"
     else

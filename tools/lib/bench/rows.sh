@@ -1,9 +1,6 @@
 # shellcheck shell=bash disable=SC2034,SC2154 # the variables are measure.sh's
 # The rows of tools/bench: who runs what, and the targets. measure.sh explains the words.
 
-# Each row_ function below is a row.
-mapfile -t ROWS < <(sed -n 's/^row_\(.*\)() {$/\1/p' "${BASH_SOURCE[0]}")
-
 LIBRARY_PEERS=(libuv asio-epoll asio-uring)
 
 # rings [ARGUMENT]...
@@ -229,21 +226,6 @@ row_timer-moves() {
     ours berth berth-timers --move 1
     peer libuv uv-timers
     compare rate berth libuv '>=' 4
-}
-
-# libuv reads on a pool of threads, so it is also given every CPU.
-row_reads() {
-    title='Cached random 4 KiB reads, depth 32'
-    ours berth berth-reads "$scratch/blocks"
-    ours berth-epoll BERTH_BACKEND=epoll berth-reads "$scratch/blocks"
-    peer ring ring-reads "$scratch/blocks"
-    peer libuv uv-reads "$scratch/blocks"
-    pinned=false peer libuv-unpinned uv-reads "$scratch/blocks"
-    compare rate berth libuv '>=' 2.3
-    compare rate berth libuv-unpinned '>=' 2.3
-    compare time berth ring '<=' 1.1
-    compare rate ring libuv
-    compare rate berth-epoll libuv
 }
 
 # Both work on other threads, and libuv on several, so both are given every CPU.
