@@ -43,7 +43,8 @@ typedef struct berth_process_options {
      * relative path starts at `directory`. Windows also tries .com, .exe, .bat and .cmd. */
     const char *program;
     /* Changes to this process's environment, up to a null pointer: "NAME=value" sets a variable,
-     * and "NAME" removes it. The last for a name holds. */
+     * and "NAME" removes it. The last for a name holds. An inherited PWD is made to name the
+     * child's directory. */
     const char *const *environment;
     const char *directory; /* the child's current directory; by default this process's */
     /* For BERTH_STDIO_FILE and BERTH_STDIO_APPEND alone. They do not start at `directory`. */
@@ -63,7 +64,8 @@ typedef enum berth_spawn_part {
 } berth_spawn_part;
 
 /* Starts a program, with no shell. It gets its three standard streams and no other descriptor or
- * handle. On Linux it blocks and ignores no signal, except that an ignored SIGHUP stays so.
+ * handle. On Linux it blocks and ignores no signal, except that an ignored SIGHUP stays so, as do
+ * SIGINT and SIGQUIT unless it is a group or detached.
  *
  * Completes with the child in `opened`, unless it is detached, and its process id in `bytes`. After
  * a failure `bytes` is the berth_spawn_part at fault, or 0. The usual ones are BERTH_NOT_FOUND,

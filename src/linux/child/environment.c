@@ -1,10 +1,13 @@
 #include "child/environment.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define PATH_IS "PATH="
+#define PWD_IS "PWD="
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 
 static char *next_entry(char *entry)
@@ -41,13 +44,27 @@ static bool is_changed(const char *entry, char *const *changes)
     return false;
 }
 
+/* Programs such as make take PWD on trust. One that is right is kept, with the links in it. Gives
+ * the child's entry, which may be in `room`, or null if its directory has no name. */
+static char *correct_pwd(char *entry, const brt_command *command, char *room)
+{
+    const char *directory = command->directory ? command->directory : ".";
+    const char *said = entry + strlen(PWD_IS);
+    struct stat about[2];
+    if (*said == '/' && !stat(said, &about[0]) && !stat(directory, &about[1]) &&
+        about[0].st_dev == about[1].st_dev && about[0].st_ino == about[1].st_ino) {
+        return entry;
+    }
+    return realpath(directory, stpcpy(room, PWD_IS)) ? room : NULL;
+}
+
 char **brt_environment_of(const brt_command *command)
 {
     size_t count = command->change_count + 1;
     for (char *entry = command->environment; *entry; entry = next_entry(entry)) {
         count++;
     }
-    char **entries = (char **)calloc(count, sizeof *entries);
+    char **entries = (char **)malloc(count * sizeof *entries + sizeof PWD_IS + PATH_MAX);
     if (!entries) {
         return NULL;
     }
@@ -55,7 +72,9 @@ char **brt_environment_of(const brt_command *command)
     bool inherits = !(command->flags & BERTH_PROCESS_EMPTY_ENVIRONMENT);
     for (char *entry = command->environment; *entry; entry = next_entry(entry)) {
         if (inherits && !is_changed(entry, command->changes)) {
-            *end++ = entry;
+            bool is_pwd = !strncmp(entry, PWD_IS, strlen(PWD_IS));
+            *end = is_pwd ? correct_pwd(entry, command, (char *)(entries + count)) : entry;
+            end += *end != NULL;
         }
     }
     for (char **change = command->changes; *change; change++) {
@@ -63,6 +82,7 @@ char **brt_environment_of(const brt_command *command)
             *end++ = *change;
         }
     }
+    *end = NULL;
     return entries;
 }
 

@@ -4,7 +4,7 @@
 
 #include "io/child/command.h"
 
-/* An array for execve, from malloc, which points into the command; or null. */
+/* An array for execve, from malloc, which points into itself and the command; or null. */
 char **brt_environment_of(const brt_command *command);
 
 /* The directories to look for the program in. `environment` is the child's. */

@@ -9,7 +9,8 @@
  * nothing. They call only `syscall`, which no sanitizer intercepts. */
 #include "child/launch.h"
 
-#include "signal/handlers.h"
+#include "child/copies.h"
+#include "io/signal/signal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -29,7 +30,7 @@
 #define SYS_close_range 436
 #endif
 
-#define IN_CHILD static __attribute__((no_sanitize("address", "thread")))
+#define IN_CHILD static BRT_IN_CHILD
 #define STACK_SIZE 16384
 #define FAILED 127
 
@@ -42,7 +43,8 @@ int __clone(int (*body)(void *), void *stack, int flags, void *argument, ...);
 
 typedef struct plan {
     brt_launch *launch;
-    bool ignores_hangup;
+    brt_copies copies;
+    brt_signal_set ignored;
     bool searches;
     char candidate[PATH_MAX];
     _Alignas(16) char stacks[2][STACK_SIZE]; /* a detached child has a parent in between */
@@ -56,13 +58,13 @@ IN_CHILD int fail(brt_launch *launch, berth_spawn_part fault)
 }
 
 /* Every signal is blocked until no handler of the parent's is left to run in its memory. */
-IN_CHILD void reset_signals(bool ignores_hangup)
+IN_CHILD void reset_signals(brt_signal_set to_ignore)
 {
     static const uintptr_t by_default[4] = {(uintptr_t)0};
     static const uintptr_t ignored[4] = {(uintptr_t)1};
     static const uint64_t none = 0;
     for (int number = 1; number <= BERTH_SIGNAL_MAX; number++) {
-        const uintptr_t *action = number == SIGHUP && ignores_hangup ? ignored : by_default;
+        const uintptr_t *action = to_ignore & BRT_SIGNAL_BIT(number) ? ignored : by_default;
         syscall(SYS_rt_sigaction, number, action, NULL, sizeof none);
     }
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &none, NULL, sizeof none);
@@ -149,14 +151,10 @@ IN_CHILD void search_and_execute(plan *self)
     errno = denied ? EACCES : ENOENT;
 }
 
-IN_CHILD int child_main(void *argument)
+IN_CHILD int keep_only_streams(plan *self)
 {
-    plan *self = argument;
     brt_launch *launch = self->launch;
     const brt_command *command = launch->command;
-    if ((command->flags & BERTH_PROCESS_GROUP) && syscall(SYS_setpgid, 0, 0)) {
-        return fail(launch, 0);
-    }
     for (int i = 0; i < BRT_STDIO_COUNT; i++) {
         int from = command->stdio[i].kind == BERTH_STDIO_MERGE ? STDOUT_FILENO : launch->stdio[i];
         if (from >= 0 && syscall(SYS_dup3, from, i, 0) < 0) {
@@ -164,10 +162,22 @@ IN_CHILD int child_main(void *argument)
         }
     }
     close_the_rest();
+    brt_copies_closed(&self->copies);
+    return 0;
+}
+
+IN_CHILD int run_program(void *argument)
+{
+    plan *self = argument;
+    brt_launch *launch = self->launch;
+    const brt_command *command = launch->command;
+    if ((command->flags & BERTH_PROCESS_GROUP) && syscall(SYS_setpgid, 0, 0)) {
+        return fail(launch, 0);
+    }
     if (command->directory && syscall(SYS_chdir, command->directory)) {
         return fail(launch, BERTH_SPAWN_DIRECTORY);
     }
-    reset_signals(self->ignores_hangup);
+    reset_signals(self->ignored);
     if (self->searches) {
         search_and_execute(self);
     } else {
@@ -176,14 +186,22 @@ IN_CHILD int child_main(void *argument)
     return fail(launch, errno == E2BIG ? BERTH_SPAWN_ARGUMENTS : BERTH_SPAWN_PROGRAM);
 }
 
+IN_CHILD int child_main(void *argument)
+{
+    return keep_only_streams(argument) ? FAILED : run_program(argument);
+}
+
 /* It exits at once, which leaves the real child to the system. */
 IN_CHILD int go_between_main(void *argument)
 {
     plan *self = argument;
     brt_launch *launch = self->launch;
+    if (keep_only_streams(self)) {
+        return FAILED;
+    }
     syscall(SYS_setsid);
     launch->pid =
-        clone(child_main, self->stacks[1] + STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD, self);
+        clone(run_program, self->stacks[1] + STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD, self);
     if (launch->pid < 0) {
         return fail(launch, 0);
     }
@@ -234,21 +252,47 @@ static void launch_child(plan *self)
     }
 }
 
+/* What nohup or a shell's `&` has had this process ignore is not meant for its children either. The
+ * terminal's keys do not reach another process group anyway. */
+static brt_signal_set signals_to_ignore(const brt_command *command)
+{
+    brt_signal_set ignored = brt_program_ignores(SIGHUP) ? BRT_SIGNAL_BIT(SIGHUP) : 0;
+    if (!(command->flags & (BERTH_PROCESS_GROUP | BERTH_PROCESS_DETACHED))) {
+        ignored |= brt_program_ignores(SIGINT) ? BRT_SIGNAL_BIT(SIGINT) : 0;
+        ignored |= brt_program_ignores(SIGQUIT) ? BRT_SIGNAL_BIT(SIGQUIT) : 0;
+    }
+    return ignored;
+}
+
+static void launch_once(plan *self)
+{
+    self->launch->error = 0;
+    self->launch->fault = 0;
+    self->launch->pidfd = -1;
+    brt_copies_begin(&self->copies);
+    if (self->launch->command->flags & BERTH_PROCESS_DETACHED) {
+        launch_detached(self);
+    } else {
+        launch_child(self);
+    }
+    brt_copies_end(&self->copies);
+}
+
 void brt_launch_run(brt_launch *launch)
 {
     plan self;
     self.launch = launch;
-    self.ignores_hangup = brt_program_ignores(SIGHUP);
+    self.ignored = signals_to_ignore(launch->command);
     self.searches = !strchr(launch->command->program, '/');
-    launch->pidfd = -1;
     /* pthread_sigmask would leave the C library's own signals open. */
     uint64_t all = UINT64_MAX;
     uint64_t before = 0;
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
-    if (launch->command->flags & BERTH_PROCESS_DETACHED) {
-        launch_detached(&self);
-    } else {
-        launch_child(&self);
+    launch_once(&self);
+    /* Another starting child may have had the program open, if it has just been written. */
+    if (launch->error == ETXTBSY) {
+        brt_copies_await();
+        launch_once(&self);
     }
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof all);
 }

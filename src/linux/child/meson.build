@@ -1,5 +1,6 @@
 system_sources += files(
   'child.c',
+  'copies.c',
   'environment.c',
   'launch.c',
   'start.c',

@@ -1,5 +1,6 @@
 /* What a forked child forgets of the Linux backends' process-wide state. */
 #include "port/fork.h"
+#include "child/copies.h"
 #include "signal/handlers.h"
 #include "sys/thread.h"
 #include "uring/batch.h"
@@ -7,6 +8,7 @@
 static void in_child(void)
 {
     brt_handlers_forked();
+    brt_copies_forked();
     brt_threads_forked();
     brt_ring_forked();
     brt_batches_forked();

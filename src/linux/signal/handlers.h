@@ -7,7 +7,4 @@
 /* In a forked child: puts the program's own handlers back. */
 void brt_handlers_forked(void);
 
-/* Whether the program ignores the signal, or did until berth replaced its handler. */
-bool brt_program_ignores(int number);
-
 #endif

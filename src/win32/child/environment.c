@@ -8,6 +8,7 @@
 
 /* Winsock and the cryptographic providers do not load without it. */
 #define ESSENTIAL L"SystemRoot"
+#define PWD_IS L"PWD="
 
 /* Of several with one name, the one with the highest `order` holds. */
 typedef struct entry {
@@ -88,7 +89,25 @@ static DWORD join(entry *entries, size_t count, wchar_t **block)
     return end ? 0 : ERROR_NOT_ENOUGH_MEMORY;
 }
 
-static DWORD merge(const brt_command *command, wchar_t *const *changes, wchar_t **block)
+/* Windows has no PWD, but Git Bash and MSYS set one, with these slashes, and make takes it on
+ * trust. */
+static wchar_t *pwd_entry(const wchar_t *directory)
+{
+    size_t name = wcslen(PWD_IS);
+    wchar_t *text = calloc(name + wcslen(directory) + 1, sizeof *text);
+    if (!text) {
+        return NULL;
+    }
+    wmemcpy(text, PWD_IS, name);
+    for (size_t i = 0; directory[i]; i++) {
+        text[name + i] = directory[i] == L'\\' ? L'/' : directory[i];
+    }
+    return text;
+}
+
+/* `pwd` takes the place of an inherited one, unless it is null. */
+static DWORD merge(const brt_command *command, wchar_t *const *changes, const wchar_t *pwd,
+                   wchar_t **block)
 {
     size_t room = command->change_count + 1;
     for (const wchar_t *text = command->environment; *text; text = next_entry(text)) {
@@ -102,7 +121,7 @@ static DWORD merge(const brt_command *command, wchar_t *const *changes, wchar_t 
     bool inherits = !(command->flags & BERTH_PROCESS_EMPTY_ENVIRONMENT);
     for (const wchar_t *text = command->environment; *text; text = next_entry(text)) {
         if (inherits || !compare_names(text, ESSENTIAL)) {
-            entries[count] = (entry){text, count};
+            entries[count] = (entry){pwd && !compare_names(text, pwd) ? pwd : text, count};
             count++;
         }
     }
@@ -114,18 +133,20 @@ static DWORD merge(const brt_command *command, wchar_t *const *changes, wchar_t 
     return code;
 }
 
-DWORD brt_environment_of(const brt_command *command, wchar_t **block)
+DWORD brt_environment_of(const brt_command *command, const wchar_t *directory, wchar_t **block)
 {
     *block = NULL;
     wchar_t **changes = (wchar_t **)calloc(command->change_count + 1, sizeof *changes);
     if (!changes) {
         return ERROR_NOT_ENOUGH_MEMORY;
     }
-    DWORD code = 0;
+    wchar_t *pwd = directory ? pwd_entry(directory) : NULL;
+    DWORD code = directory && !pwd ? ERROR_NOT_ENOUGH_MEMORY : 0;
     for (size_t i = 0; !code && i < command->change_count; i++) {
         code = brt_widen(command->changes[i], &changes[i]);
     }
-    code = code ? code : merge(command, changes, block);
+    code = code ? code : merge(command, changes, pwd, block);
+    free(pwd);
     for (size_t i = 0; i < command->change_count; i++) {
         free(changes[i]);
     }

@@ -83,13 +83,13 @@ static DWORD write_line(launch *self)
 
 static brt_result describe(launch *self)
 {
-    DWORD code = brt_environment_of(self->command, &self->environment);
-    if (code) {
-        return blame(code, BERTH_SPAWN_ARGUMENTS);
-    }
-    code = self->command->directory ? check_directory(self) : 0;
+    DWORD code = self->command->directory ? check_directory(self) : 0;
     if (code) {
         return blame(code, BERTH_SPAWN_DIRECTORY);
+    }
+    code = brt_environment_of(self->command, self->directory, &self->environment);
+    if (code) {
+        return blame(code, BERTH_SPAWN_ARGUMENTS);
     }
     code = find_program(self);
     return code ? blame(code, BERTH_SPAWN_PROGRAM) : blame(write_line(self), BERTH_SPAWN_ARGUMENTS);

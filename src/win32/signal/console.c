@@ -14,6 +14,19 @@ const brt_signal_set brt_stop_signals =
     BRT_SIGNAL_BIT(BERTH_SIGTERM);
 
 static _Atomic brt_signal_set hooked;
+static bool ignored_before; /* Ctrl-C, while that is hooked */
+
+/* No call reads the flag that SetConsoleCtrlHandler sets. It is the lowest bit of the process's
+ * ConsoleFlags, which <winternl.h> leaves unnamed. */
+bool brt_program_ignores(int number)
+{
+    PROCESS_BASIC_INFORMATION own;
+    return number == BERTH_SIGINT &&
+           (ignored_before ||
+            (NT_SUCCESS(NtQueryInformationProcess(GetCurrentProcess(), ProcessBasicInformation,
+                                                  &own, sizeof own, NULL)) &&
+             ((uintptr_t)own.PebBaseAddress->ProcessParameters->Reserved2[1] & 1)));
+}
 
 /* A service gets CTRL_LOGOFF_EVENT whenever anybody signs out, so that is no signal. */
 static int signal_of(DWORD event)
@@ -63,11 +76,18 @@ berth_status brt_signal_hook(int number)
     if (!status) {
         atomic_fetch_or(&hooked, BRT_SIGNAL_BIT(number));
     }
+    if (brt_program_ignores(number)) {
+        ignored_before = SetConsoleCtrlHandler(NULL, FALSE);
+    }
     return status;
 }
 
 void brt_signal_unhook(int number)
 {
+    if (number == BERTH_SIGINT && ignored_before) {
+        ignored_before = false;
+        SetConsoleCtrlHandler(NULL, TRUE);
+    }
     atomic_fetch_and(&hooked, ~BRT_SIGNAL_BIT(number));
     if (number == BERTH_SIGTERM) {
         brt_session_unwatch();

@@ -200,6 +200,7 @@ TEST(signals, programs_code_runs_with_the_mask_of_the_thread_that_made_the_port)
 
 static void stop_reaches_everyone(int number)
 {
+    signal(number, SIG_DFL); /* the suite may run in the background */
     berth_port *ports[] = {port_with_workers(1), port_with_workers(2)};
     struct op ops[4] = {0};
     for (int round = 0; round < 2; round++) {

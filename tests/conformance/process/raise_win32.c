@@ -5,12 +5,19 @@
 #include "../win32/substitute.h"
 #include "fixtures.h"
 
+#include <stdatomic.h>
 #include <windows.h>
 
 static PHANDLER_ROUTINE handler;
+static BOOL(WINAPI *original)(PHANDLER_ROUTINE, BOOL);
+static atomic_bool ignored;
 
 static BOOL WINAPI note_handler(PHANDLER_ROUTINE routine, BOOL add)
 {
+    if (!routine) {
+        ignored = add;
+        return original(NULL, add);
+    }
     CHECK(add && !handler);
     handler = routine;
     return TRUE;
@@ -18,8 +25,18 @@ static BOOL WINAPI note_handler(PHANDLER_ROUTINE routine, BOOL add)
 
 void signals_prepare(void)
 {
-    void *original;
     SUBSTITUTE(SetConsoleCtrlHandler, note_handler, original);
+    CHECK(note_handler(NULL, FALSE));
+}
+
+void ctrl_c_ignore(void)
+{
+    CHECK(note_handler(NULL, TRUE));
+}
+
+bool ctrl_c_is_ignored(void)
+{
+    return ignored;
 }
 
 static DWORD WINAPI deliver(void *event)

@@ -107,3 +107,29 @@ TEST(signal, one_that_cannot_be_caught_is_refused)
     CHECK_STATUS(berth_signal_wait(port, &ticket, NULL, BERTH_SIGHUP), BERTH_SHUT_DOWN);
     CHECK_OK(berth_port_destroy(port));
 }
+
+/* Ports are told in the order of their making, so once `witness` has a signal, `port` has too. */
+TEST(signal, ignored_ctrl_c_is_heard_by_a_wait_and_is_no_request_to_stop)
+{
+    signals_prepare();
+    ctrl_c_ignore();
+    berth_port *port = port_with_workers(1), *witness = port_with_workers(1);
+    struct op op = {0}, stop = {0}, later_stop = {0};
+    CHECK_OK(berth_stop_requested(port, op_ticket(&stop), NULL));
+    CHECK(ctrl_c_is_ignored());
+    start_wait(witness, &op, BERTH_SIGINT);
+    CHECK(!ctrl_c_is_ignored());
+    CHECK_OK(berth_stop_requested(witness, op_ticket(&later_stop), NULL));
+    signal_raise(BERTH_SIGINT);
+    check_got(&op, BERTH_SIGINT);
+    CHECK_OK(berth_signal_release(witness, BERTH_SIGINT));
+    CHECK(ctrl_c_is_ignored());
+    CHECK_OK(berth_port_destroy(witness));
+    CHECK_STATUS(op_await(&later_stop).status, BERTH_CANCELLED);
+    CHECK_OK(op_cancel(&stop));
+    CHECK_STATUS(op_await(&stop).status, BERTH_CANCELLED);
+    CHECK_OK(berth_stop_requested(port, op_ticket(&stop), NULL));
+    signal_raise(BERTH_SIGTERM);
+    CHECK_OK(op_await(&stop).status);
+    CHECK_OK(berth_port_destroy(port));
+}

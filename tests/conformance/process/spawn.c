@@ -63,6 +63,24 @@ TEST(spawn, relative_program_starts_at_the_childs_directory)
     CHECK_OK(berth_port_destroy(port));
 }
 
+TEST(spawn, inherited_pwd_names_the_childs_directory)
+{
+    set_environment("PWD", temporary_folder());
+    berth_port *port = port_with_workers(1);
+    char right[1100];
+    berth_process_options options = OPTIONS(PUPPET("directory"), .directory = puppet_folder());
+    snprintf(right, sizeof right, "[%s]", output_of(port, options));
+    for (char *slash; on_windows() && (slash = strchr(right, '\\'));)
+        *slash = '/';
+    options.arguments = PUPPET("variables", "PWD");
+    CHECK_STR(output_of(port, options), right);
+    options.environment = TEXTS("PWD=own");
+    CHECK_STR(output_of(port, options), "[own]");
+    options.environment = TEXTS("PWD");
+    CHECK_STR(output_of(port, options), "[unset]");
+    CHECK_OK(berth_port_destroy(port));
+}
+
 TEST(spawn, name_is_looked_for_in_path_and_never_in_the_current_directory)
 {
     char path[1100];

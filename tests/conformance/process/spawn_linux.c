@@ -84,7 +84,7 @@ TEST(linux_spawn, closed_standard_streams_are_discarded_and_confuse_no_others)
     await_success(child);
 }
 
-TEST(linux_spawn, child_blocks_and_ignores_no_signal_but_an_ignored_hangup)
+TEST(linux_spawn, child_blocks_no_signal_and_ignores_only_what_the_terminal_would_send)
 {
     SKIP_UNDER_GVISOR("/proc does not show signal masks");
     sigset_t set;
@@ -94,11 +94,58 @@ TEST(linux_spawn, child_blocks_and_ignores_no_signal_but_an_ignored_hangup)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGTERM, SIG_IGN);
     signal(SIGHUP, SIG_IGN);
+    signal(SIGINT, SIG_IGN);
+    signal(SIGQUIT, SIG_IGN);
     berth_port *port = port_with_workers(1);
     struct op op = {0};
     CHECK_OK(berth_signal_wait(port, op_ticket(&op), NULL, SIGHUP));
-    const char *status = output_of(port, OPTIONS(TEXTS("cat", "/proc/self/status")));
-    CHECK(strstr(status, "SigBlk:\t0000000000000000\nSigIgn:\t0000000000000001\n"));
+    berth_process_options options = OPTIONS(TEXTS("cat", "/proc/self/status"));
+    CHECK(
+        strstr(output_of(port, options), "SigBlk:\t0000000000000000\nSigIgn:\t0000000000000007\n"));
+    options.flags = BERTH_PROCESS_GROUP;
+    CHECK(strstr(output_of(port, options), "SigIgn:\t0000000000000001\n"));
+    options.flags = 0;
+    signal(SIGINT, SIG_DFL);
+    CHECK(strstr(output_of(port, options), "SigIgn:\t0000000000000005\n"));
+    CHECK_OK(berth_port_destroy(port));
+}
+
+TEST(linux_spawn, pwd_is_kept_if_it_is_right_and_follows_a_change_of_directory)
+{
+    berth_port *port = port_with_workers(1);
+    set_environment("PWD", "/dev/../dev");
+    CHECK_CALL(chdir("/dev"));
+    CHECK_STR(output_of(port, OPTIONS(PUPPET("variables", "PWD"))), "[/dev/../dev]");
+    CHECK_STR(output_of(port, OPTIONS(PUPPET("variables", "PWD"), .directory = "..")), "[/]");
+    CHECK_CALL(chdir("/"));
+    CHECK_STR(output_of(port, OPTIONS(PUPPET("variables", "PWD"))), "[/]");
+    CHECK_OK(berth_port_destroy(port));
+}
+
+static void write_and_run_scripts(void *port)
+{
+    static atomic_uint scripts;
+    char path[600];
+    snprintf(path, sizeof path, "%s/berth-script-%d-%u", temporary_folder(), getpid(), scripts++);
+    for (int round = 0; round < (calls_are_slow() ? 10 : 150); round++) {
+        int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0700);
+        CHECK_GE(dprintf(file, "#!/bin/sh\n"), 1);
+        CHECK_CALL(close(file));
+        berth_handle *process = spawn(port, OPTIONS(TEXTS(path))).process;
+        CHECK_EQ(exit_of(process), 0);
+        close_and_wait(process);
+        CHECK_CALL(unlink(path));
+    }
+}
+
+TEST(linux_spawn, script_that_was_just_written_runs_beside_other_starts)
+{
+    berth_port *port = port_with_workers(2);
+    struct thread *threads[6];
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        threads[i] = thread_start(write_and_run_scripts, port);
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        thread_join(threads[i]);
     CHECK_OK(berth_port_destroy(port));
 }
 

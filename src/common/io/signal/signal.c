@@ -19,7 +19,7 @@
 
 typedef struct interest {
     brt_wait_queue waiters; /* its lock guards the rest */
-    bool wanted;            /* changed with `hooks.lock` held too */
+    brt_signal_set wanted;  /* changed with `hooks.lock` held too */
     bool kept;              /* a signal came while none waited */
 } interest;
 
@@ -44,29 +44,34 @@ void brt_signals_forked(void)
     memset(&hooks, 0, sizeof hooks);
 }
 
-static bool covers(int which, int number)
+/* A launcher that has Ctrl-C ignored means it for another process. */
+static brt_signal_set signals_of(int which)
 {
-    return which == STOP ? (brt_stop_signals & BRT_SIGNAL_BIT(number)) != 0 : which == number;
+    if (which != STOP) {
+        return BRT_SIGNAL_BIT(which);
+    }
+    return brt_stop_signals &
+           ~(brt_program_ignores(BERTH_SIGINT) ? BRT_SIGNAL_BIT(BERTH_SIGINT) : 0);
 }
 
-static void unhook_below(int which, int end)
+static void unhook_below(brt_signal_set signals, int end)
 {
     for (int number = 1; number < end; number++) {
-        if (covers(which, number) && !--hooks.users[number]) {
+        if ((signals & BRT_SIGNAL_BIT(number)) && !--hooks.users[number]) {
             brt_signal_unhook(number);
         }
     }
 }
 
-static berth_status hook(int which)
+static berth_status hook(brt_signal_set signals)
 {
     for (int number = 1; number <= BERTH_SIGNAL_MAX; number++) {
-        if (!covers(which, number)) {
+        if (!(signals & BRT_SIGNAL_BIT(number))) {
             continue;
         }
         berth_status status = hooks.users[number] ? BERTH_OK : brt_signal_hook(number);
         if (status) {
-            unhook_below(which, number);
+            unhook_below(signals, number);
             return status;
         }
         hooks.users[number]++;
@@ -96,7 +101,7 @@ static bool end_waits(brt_wait_queue *waiters, berth_status status)
     return ended;
 }
 
-static void set_wanted(interest *self, bool wanted)
+static void set_wanted(interest *self, brt_signal_set wanted)
 {
     brt_lock_take(&self->waiters.lock);
     self->wanted = wanted;
@@ -111,8 +116,8 @@ static void release(signals_part *self, int which)
 {
     brt_lock_take(&hooks.lock);
     if (self->interests[which].wanted) {
-        unhook_below(which, BERTH_SIGNAL_MAX + 1);
-        set_wanted(&self->interests[which], false);
+        unhook_below(self->interests[which].wanted, BERTH_SIGNAL_MAX + 1);
+        set_wanted(&self->interests[which], 0);
     }
     brt_lock_drop(&hooks.lock);
 }
@@ -136,10 +141,10 @@ static berth_status want(berth_port *port, int which)
     berth_status status = BERTH_OK;
     brt_lock_take(&hooks.lock);
     if (!self->interests[which].wanted) {
-        set_wanted(&self->interests[which], true);
-        status = hook(which);
+        set_wanted(&self->interests[which], signals_of(which));
+        status = hook(self->interests[which].wanted);
         if (status) {
-            set_wanted(&self->interests[which], false);
+            set_wanted(&self->interests[which], 0);
         }
     }
     brt_lock_drop(&hooks.lock);
@@ -222,11 +227,13 @@ berth_status berth_signal_release(berth_port *port, int number)
     return status;
 }
 
-static void tell(interest *self)
+static void tell(interest *self, int number)
 {
     brt_lock_take(&self->waiters.lock);
-    bool told = end_waits(&self->waiters, BERTH_OK);
-    self->kept = self->wanted && !told;
+    if (self->wanted & BRT_SIGNAL_BIT(number)) {
+        bool told = end_waits(&self->waiters, BERTH_OK);
+        self->kept = self->wanted && !told;
+    }
     brt_lock_drop(&self->waiters.lock);
 }
 
@@ -235,10 +242,8 @@ static void tell_port(berth_port *port, void *argument)
     int number = *(const int *)argument;
     signals_part *self = brt_part_find(port, &part_type);
     if (self) {
-        tell(&self->interests[number]);
-    }
-    if (self && covers(STOP, number)) {
-        tell(&self->interests[STOP]);
+        tell(&self->interests[number], number);
+        tell(&self->interests[STOP], number);
     }
 }
 

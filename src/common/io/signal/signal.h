@@ -16,6 +16,9 @@ extern const brt_signal_set brt_stop_signals;
 berth_status brt_signal_hook(int number);
 void brt_signal_unhook(int number);
 
+/* The system's: whether the program ignores the signal, or did until it was hooked. */
+bool brt_program_ignores(int number);
+
 void brt_signal_raised(int number);
 
 /* In a forked child, where nothing is hooked. */
