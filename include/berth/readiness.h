@@ -26,8 +26,9 @@ BERTH_API berth_status berth_readiness_open(berth_handle *with, berth_native nat
                                             berth_readiness_callback *callback, void *key,
                                             berth_readiness **opened);
 
-/* Replaces the set of events, which may be empty. On Windows, an event that is taken out may still
- * use up one signal of a handle that is not a socket. Gives the statuses of a starting call. */
+/* Replaces the set of events, which may be empty. On Windows, a signal that a handle gave just
+ * as BERTH_READABLE was taken out is reported when that is set again. Gives the statuses of a
+ * starting call. */
 BERTH_API berth_status berth_readiness_set(berth_readiness *readiness, uint32_t events);
 
 /* No callback follows. The object may be closed before or after. A null `readiness` is ignored. */

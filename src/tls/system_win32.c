@@ -7,69 +7,103 @@
 #include "context.h"
 #include "exit.h"
 
-#include <stdlib.h>
-#include <string.h>
+/* Missing from some versions of the MinGW headers. */
+#ifndef CERT_CHAIN_DISABLE_AIA
+#define CERT_CHAIN_DISABLE_AIA 0x2000
+#endif
 
-/* An empty list means every purpose if the last error is CRYPT_E_NOT_FOUND, and none otherwise. */
-static bool vouches_for_servers(PCCERT_CONTEXT root)
+/* `added` may be null. */
+static bool add_to_store(HCERTSTORE store, const X509 *certificate, PCCERT_CONTEXT *added)
 {
-    DWORD size = 0;
-    if (!CertGetEnhancedKeyUsage(root, 0, NULL, &size)) {
-        return GetLastError() == (DWORD)CRYPT_E_NOT_FOUND;
+    unsigned char *bytes = NULL;
+    int size = i2d_X509(certificate, &bytes);
+    bool stored =
+        size > 0 && CertAddEncodedCertificateToStore(store, X509_ASN_ENCODING, bytes, (DWORD)size,
+                                                     CERT_STORE_ADD_ALWAYS, added);
+    OPENSSL_free(bytes);
+    return stored;
+}
+
+/* Windows may download a root here, but visits no address that the peer's certificates name. */
+static PCCERT_CHAIN_CONTEXT build_chain(X509_STORE_CTX *verification)
+{
+    HCERTSTORE sent = CertOpenStore(CERT_STORE_PROV_MEMORY, 0, 0, 0, NULL);
+    if (!sent) {
+        return NULL;
     }
-    CERT_ENHKEY_USAGE *usage = malloc(size);
-    SetLastError(0);
-    bool found = false;
-    if (usage && CertGetEnhancedKeyUsage(root, 0, usage, &size)) {
-        found = !usage->cUsageIdentifier && GetLastError() == (DWORD)CRYPT_E_NOT_FOUND;
-        for (DWORD i = 0; i < usage->cUsageIdentifier && !found; i++) {
-            found = !strcmp(usage->rgpszUsageIdentifier[i], szOID_PKIX_KP_SERVER_AUTH);
+    PCCERT_CONTEXT leaf = NULL;
+    const STACK_OF(X509) *others = X509_STORE_CTX_get0_untrusted(verification);
+    bool stored = add_to_store(sent, X509_STORE_CTX_get0_cert(verification), &leaf);
+    for (int i = 0; stored && i < sk_X509_num(others); i++) {
+        stored = add_to_store(sent, sk_X509_value(others, i), NULL);
+    }
+    char *purpose = szOID_PKIX_KP_SERVER_AUTH;
+    CERT_CHAIN_PARA wanted = {.cbSize = sizeof wanted,
+                              .RequestedUsage = {USAGE_MATCH_TYPE_AND, {1, &purpose}}};
+    PCCERT_CHAIN_CONTEXT chain = NULL;
+    bool built = stored && CertGetCertificateChain(NULL, leaf, NULL, sent, &wanted,
+                                                   CERT_CHAIN_DISABLE_AIA, NULL, &chain);
+    CertFreeCertificateContext(leaf);
+    CertCloseStore(sent, 0);
+    return built ? chain : NULL;
+}
+
+/* Names and times are left to OpenSSL, so that they give the same statuses on every system. */
+static bool is_trusted(PCCERT_CHAIN_CONTEXT chain)
+{
+    SSL_EXTRA_CERT_CHAIN_POLICY_PARA server = {.cbSize = sizeof server,
+                                               .dwAuthType = AUTHTYPE_SERVER};
+    CERT_CHAIN_POLICY_PARA policy = {sizeof policy,
+                                     CERT_CHAIN_POLICY_IGNORE_ALL_NOT_TIME_VALID_FLAGS, &server};
+    CERT_CHAIN_POLICY_STATUS verdict = {.cbSize = sizeof verdict};
+    DWORD faults = chain->TrustStatus.dwErrorStatus;
+    return !(faults & ~(DWORD)CERT_TRUST_IS_NOT_TIME_VALID) &&
+           CertVerifyCertificateChainPolicy(CERT_CHAIN_POLICY_SSL, chain, &policy, &verdict) &&
+           (!verdict.dwError || (faults && verdict.dwError == (DWORD)CERT_E_EXPIRED));
+}
+
+/* The chain that Windows trusts for the peer, or null. One that OpenSSL cannot parse is cut short.
+ */
+static STACK_OF(X509) * trusted_chain(X509_STORE_CTX *verification)
+{
+    PCCERT_CHAIN_CONTEXT chain = build_chain(verification);
+    if (!chain) {
+        return NULL;
+    }
+    STACK_OF(X509) *trusted = is_trusted(chain) ? sk_X509_new_null() : NULL;
+    for (DWORD i = 0; trusted && i < chain->rgpChain[0]->cElement; i++) {
+        PCCERT_CONTEXT element = chain->rgpChain[0]->rgpElement[i]->pCertContext;
+        const unsigned char *bytes = element->pbCertEncoded;
+        X509 *parsed = d2i_X509(NULL, &bytes, (long)element->cbCertEncoded);
+        if (!parsed || !sk_X509_push(trusted, parsed)) {
+            X509_free(parsed);
+            break;
         }
     }
-    free(usage);
-    return found;
+    CertFreeCertificateChain(chain);
+    return trusted;
 }
 
-static bool is_in(HCERTSTORE store, PCCERT_CONTEXT root)
+/* If Windows does not vouch for the peer, an authority that the program has added still may. */
+static int verify(X509_STORE_CTX *verification, void *unused)
 {
-    PCCERT_CONTEXT same = store ? CertFindCertificateInStore(store, X509_ASN_ENCODING, 0,
-                                                             CERT_FIND_EXISTING, root, NULL)
-                                : NULL;
-    if (same) {
-        CertFreeCertificateContext(same);
+    (void)unused;
+    STACK_OF(X509) *trusted = trusted_chain(verification);
+    if (trusted) {
+        X509_STORE_CTX_set0_trusted_stack(verification, trusted);
     }
-    return same;
+    int result = X509_verify_cert(verification);
+    sk_X509_pop_free(trusted, X509_free);
+    return result > 0;
 }
 
-static HCERTSTORE open_store(const wchar_t *name)
-{
-    return CertOpenStore(CERT_STORE_PROV_SYSTEM_W, 0, 0,
-                         CERT_SYSTEM_STORE_CURRENT_USER | CERT_STORE_READONLY_FLAG, name);
-}
-
-/* OpenSSL's own default is a folder that was fixed when it was built, which another user of the
- * machine may be able to create. A root that OpenSSL cannot parse is left out. */
+/* Windows is asked about each peer. Its store of roots is no list of those that it trusts: it lacks
+ * the ones not yet downloaded, and keeps disabled ones. And OpenSSL's own default is a folder that
+ * was fixed when it was built, which another user of the machine may be able to create. */
 bool brt_tls_trust_system(SSL_CTX *ssl_ctx)
 {
-    HCERTSTORE roots = open_store(L"ROOT");
-    if (!roots) {
-        return false;
-    }
-    HCERTSTORE distrusted = open_store(L"Disallowed");
-    bool added = true;
-    for (PCCERT_CONTEXT root = NULL; (root = CertEnumCertificatesInStore(roots, root));) {
-        const unsigned char *bytes = root->pbCertEncoded;
-        X509 *parsed = vouches_for_servers(root) && !is_in(distrusted, root)
-                           ? d2i_X509(NULL, &bytes, (long)root->cbCertEncoded)
-                           : NULL;
-        added = added && (!parsed || X509_STORE_add_cert(SSL_CTX_get_cert_store(ssl_ctx), parsed));
-        X509_free(parsed);
-    }
-    if (distrusted) {
-        CertCloseStore(distrusted, 0);
-    }
-    CertCloseStore(roots, 0);
-    return added;
+    SSL_CTX_set_cert_verify_callback(ssl_ctx, verify, NULL);
+    return true;
 }
 
 void brt_tls_pin(void)

@@ -171,3 +171,9 @@ void brt_foreign_reap(berth_port *port)
         brt_op_report(OP_OF(brt_list_shift(&woken)), brt_outcome(BRT_AGAIN, 0));
     }
 }
+
+bool brt_wait_takes_signal(berth_handle *foreign)
+{
+    (void)foreign;
+    return false;
+}

@@ -343,3 +343,8 @@ brt_op *brt_readiness_polled(brt_poller *poller, OVERLAPPED *overlapped)
 }
 
 const brt_system_op brt_system_readiness = {.begin = wait_begin, .cancel = wait_cancel};
+
+bool brt_wait_takes_signal(berth_handle *foreign)
+{
+    return !brt_device_of(foreign)->socket;
+}

@@ -126,3 +126,51 @@ TEST(waits, what_cannot_be_waited_on_is_refused)
                  BERTH_NOT_SUPPORTED);
     CHECK_OK(berth_port_destroy(port));
 }
+
+struct toggler {
+    berth_readiness *readiness;
+    struct latch signals, changes;
+};
+
+static void count_signal(void *key, berth_native native, uint32_t event, berth_status status)
+{
+    (void)native, (void)event;
+    CHECK_OK(status);
+    latch_raise(&((struct toggler *)key)->signals);
+}
+
+static void set_events(const berth_completion *done)
+{
+    struct toggler *self = done->key;
+    CHECK_OK(berth_readiness_set(self->readiness, (uint32_t)done->bytes));
+    latch_raise(&self->changes);
+}
+
+TEST(waits, readiness_that_is_switched_off_and_on_loses_no_signal)
+{
+    enum { ROUNDS = 100 };
+    berth_port *port = port_with_workers(2);
+    berth_handle *group = group_open(port);
+    CHECK_OK(berth_handle_serialize(group, NULL));
+    HANDLE semaphore = CreateSemaphoreW(NULL, 0, ROUNDS, NULL);
+    struct toggler self = {0};
+    berth_ticket ticket;
+    CHECK_OK(
+        berth_readiness_open(group, (berth_native)semaphore, count_signal, &self, &self.readiness));
+    for (unsigned i = 0; i <= 2 * ROUNDS; i++) {
+        berth_ticket_init(&ticket, set_events);
+        CHECK_OK(
+            berth_post(port, berth_with_owner(&ticket, group), &self, i % 2 ? 0 : BERTH_READABLE));
+        if (i % 4 == 1)
+            CHECK(ReleaseSemaphore(semaphore, 1, NULL));
+        LATCH_AWAIT(&self.changes, i + 1);
+        if (i % 4 == 3)
+            CHECK(ReleaseSemaphore(semaphore, 1, NULL));
+    }
+    LATCH_AWAIT(&self.signals, ROUNDS);
+    berth_ticket_init(&ticket, set_events);
+    CHECK_OK(berth_post(port, berth_with_owner(&ticket, group), &self, 0));
+    LATCH_AWAIT(&self.changes, 2 * ROUNDS + 2);
+    CHECK_OK(berth_port_destroy(port));
+    CHECK_EQ(latch_count(&self.signals), ROUNDS);
+}

@@ -1,5 +1,6 @@
 /* Level-triggered readiness, made of one wait after another. Its serial context guards a readiness,
  * but for the port's list of them, whose lock is the part's. Nothing is taken under that. */
+#include "io/net/readiness.h"
 #include "core/close.h"
 
 #include <stdlib.h>
@@ -18,6 +19,8 @@ struct berth_readiness {
     berth_readiness_callback *callback;
     void *key;
     uint32_t events;
+    bool withdrawn;    /* the wait to read has been cancelled, which is no failure */
+    bool holds_signal; /* it took one that was not wanted then */
     berth_ticket readable, writable, closed;
 };
 
@@ -30,12 +33,25 @@ static void close_part(brt_part *part)
 
 static const brt_part_type part_type = {sizeof(open_ones), close_part};
 
-/* A wait that is no longer wanted is left to complete, and ignored. */
+/* A wait that is no longer wanted is left to complete, and ignored, unless it would take a signal.
+ */
+static void withdraw_wait(berth_readiness *self)
+{
+    berth_id id = berth_ticket_id(&self->readable);
+    if (id && brt_wait_takes_signal(self->handle)) {
+        self->withdrawn = true;
+        berth_cancel(&self->readable, id);
+    }
+}
+
 static berth_status start_waits(berth_readiness *self, uint32_t events)
 {
     berth_status status = BERTH_OK;
     if ((events & BERTH_READABLE) && !berth_ticket_id(&self->readable)) {
-        status = berth_wait_readable(self->handle, &self->readable);
+        status = self->holds_signal
+                     ? berth_post(self->handle->home.port,
+                                  berth_with_owner(&self->readable, self->handle), self, 0)
+                     : berth_wait_readable(self->handle, &self->readable);
     }
     if (!status && (events & BERTH_WRITABLE) && !berth_ticket_id(&self->writable)) {
         status = berth_wait_writable(self->handle, &self->writable);
@@ -49,7 +65,15 @@ static void on_ready(const berth_completion *done)
     berth_readiness *self = done->key;
     uint32_t event = done->ticket == &self->readable ? BERTH_READABLE : BERTH_WRITABLE;
     berth_status status = done->status;
-    if (!status && (self->events & event)) {
+    bool withdrawn = false;
+    if (event == BERTH_READABLE && brt_wait_takes_signal(self->handle)) {
+        withdrawn = self->withdrawn && status == BERTH_CANCELLED;
+        self->withdrawn = false;
+        self->holds_signal = status ? self->holds_signal : !(self->events & event);
+    }
+    if (withdrawn) {
+        status = start_waits(self, self->events & event);
+    } else if (!status && (self->events & event)) {
         self->callback(self->key, self->native, event, BERTH_OK);
         status = start_waits(self, self->events & event);
     }
@@ -120,6 +144,9 @@ berth_status berth_readiness_set(berth_readiness *readiness, uint32_t events)
         return BERTH_INVALID_ARGUMENT;
     }
     readiness->events = events;
+    if (!(events & BERTH_READABLE)) {
+        withdraw_wait(readiness);
+    }
     return start_waits(readiness, events);
 }
 

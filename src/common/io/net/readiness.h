@@ -6,4 +6,7 @@
 
 extern const brt_system_op brt_system_readiness;
 
+/* The system's: whether a wait that succeeds may use the object's readiness up. */
+bool brt_wait_takes_signal(berth_handle *foreign);
+
 #endif

@@ -105,8 +105,9 @@ BERTH_API berth_status berth_tls_describe(berth_handle *secured, berth_tls_info 
 /* For whatever else OpenSSL can do. Change the SSL_CTX only before the first stream is made. Its
  * callbacks, and `visit`, run under the rules for a layer's functions. berth-tls uses the app data
  * of the SSL_CTX and the SSL, and the callbacks for certificates, ALPN, a client's sessions and a
- * server's ticket data. A server's session id context stands for the authorities in `ca_file`: set
- * your own if you add others and share a ticket key. */
+ * server's ticket data; on Windows, with the system's roots, also the one that verifies a chain. A
+ * server's session id context stands for the authorities in `ca_file`: set your own if you add
+ * others and share a ticket key. */
 BERTH_API struct ssl_ctx_st *berth_tls_ssl_ctx(berth_tls *tls);
 BERTH_API berth_status berth_tls_visit_ssl(berth_handle *secured,
                                            void (*visit)(struct ssl_st *ssl, void *key), void *key);
