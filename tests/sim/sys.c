@@ -168,6 +168,12 @@ void brt_probe_close(brt_probe *probe)
 
 const brt_signal_set brt_stop_signals = BRT_SIGNAL_BIT(BERTH_SIGTERM);
 
+bool brt_program_ignores(int number)
+{
+    (void)number;
+    return false;
+}
+
 berth_status brt_signal_hook(int number)
 {
     SIM_CHECK(number == BERTH_SIGTERM && !stop_hooked, "stop requests are hooked twice");
