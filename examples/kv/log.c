@@ -38,6 +38,7 @@ BERTH_END
 
 #define NOT_A_LOG ((berth_status)BERTH_FIRST_USER_STATUS)
 #define DAMAGED ((berth_status)(BERTH_FIRST_USER_STATUS + 1))
+#define TAKEN ((berth_status)(BERTH_FIRST_USER_STATUS + 2))
 
 typedef struct recovery {
     berth_task task;
@@ -133,6 +134,13 @@ static BERTH_TASK(open_file, opening, o)
                                 BERTH_FILE_READ | BERTH_FILE_WRITE | BERTH_FILE_CREATE));
     o->log->file = BERTH_RESULT.opened;
     o->log->size = LOG_MARK_SIZE;
+
+    /* The locked byte is beyond any data, since on Windows a lock would keep out a backup's reads.
+     * The size is taken afterwards: another server may have written until now. */
+    BERTH_TRY(berth_file_lock(o->log->file, BERTH_TICKET, INT64_MAX - 1, 1, BERTH_LOCK_NO_WAIT));
+    if (BERTH_RESULT.status != BERTH_OK)
+        return BERTH_RESULT.status == BERTH_IN_USE ? TAKEN : BERTH_RESULT.status;
+    BERTH_AWAIT(berth_file_size(o->log->file, BERTH_TICKET, NULL));
     o->records = (recovery){.log = o->log, .file_size = BERTH_RESULT.bytes};
 
     if (o->records.file_size) {
@@ -167,6 +175,8 @@ void log_open(change_log *log, berth_port *port)
     example_check(berth_task_start(port, open_file(&o)), "cannot start a task");
     example_check(berth_task_wait(&o.task, BERTH_FOREVER), "cannot wait for a task");
     berth_status status = berth_task_status(&o.task);
+    if (status == TAKEN)
+        example_check(BERTH_IN_USE, "%s is the log of another berth-kv", log->path);
     if (status == NOT_A_LOG)
         example_check(BERTH_NOT_SUPPORTED, "%s is not a berth-kv log of version 1", log->path);
     if (status == DAMAGED)

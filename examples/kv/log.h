@@ -14,8 +14,8 @@ typedef struct change_log {
     uint64_t durable; /* the store's version that the file has */
 } change_log;
 
-/* Opens or creates the file, replays it into the store, and cuts off a torn last record. Exits with
- * a message if that fails. Workers must be serving the port. */
+/* Opens or creates the file, locks it, replays it into the store, and cuts off a torn last record.
+ * Exits with a message if that fails. Workers must be serving the port. */
 void log_open(change_log *log, berth_port *port);
 
 typedef struct commit {

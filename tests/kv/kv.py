@@ -311,6 +311,21 @@ class KvTest(harness.ExampleTest):
         self.stop_server()
         self.assertEqual(LOG.read_bytes(), MARK)
 
+    def test_second_server_is_refused_and_leaves_the_log_as_it_is(self) -> None:
+        self.start_server("--log", str(LOG))
+        client = self.connect()
+        self.assertEqual(ask(client, "INCR", "n"), 1)
+        with LOG.open("ab") as log:  # as in the middle of a write, which a second would cut off
+            log.write(record(encode("INCR", "n"))[:7])
+        before = LOG.read_bytes()
+        self.assert_refusal(1, "is the log of another berth-kv", "--log", str(LOG))
+        self.assertEqual(LOG.read_bytes(), before)
+        self.assertEqual(ask(client, "INCR", "n"), 2)
+        self.stop_server()
+        self.start_server("--log", str(LOG))
+        self.assertEqual(ask(self.connect(), "INCR", "n"), 3)
+        self.stop_server()
+
     def test_other_file_or_damaged_log_is_refused_and_left_as_it_is(self) -> None:
         good = record(encode("INCR", "n"))
         for content, message in [
