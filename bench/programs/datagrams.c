@@ -43,6 +43,7 @@ int main(int argc, char **argv)
     bench_check(berth_udp_open(port, BERTH_IPV4, &sender), "cannot make a socket");
     bench_check(berth_udp_open(port, BERTH_IPV4, &receiver), "cannot make a socket");
     bench_check(berth_set_option(receiver, BERTH_OPTION_RECV_BUFFER, 1 << 20), "cannot set up");
+    bench_check(berth_set_option(receiver, BERTH_OPTION_RECV_OFFLOAD, 1), "cannot set up");
     bench_check(berth_bind(receiver, &address), "cannot bind");
     bench_check(berth_local_address(receiver, &address), "cannot read the address");
     for (size_t i = 0; i < DATAGRAM_BURST; i++) {

@@ -39,14 +39,16 @@ BERTH_API berth_status berth_connect_host(berth_port *port, berth_ticket *ticket
 
 /* Looks up `host` (at most 255 bytes) and fills `addresses`, with 64 at most; `bytes` is how many.
  * Completes with BERTH_HOST_NOT_FOUND if there is no such name, and with BERTH_TRY_AGAIN if the
- * resolver cannot tell for now. A port makes 4 look-ups at a time, on threads of their own, so they
- * cannot use up the pool. A cancel or a deadline completes at once, even if the system's call goes
- * on; berth_port_destroy does not wait for a call that has lasted 250 ms. A starting call. */
+ * resolver cannot tell for now. A port looks up 128 names at a time, on threads of their own, and
+ * requests for a name that is being looked up share that answer. A cancel or a deadline completes
+ * at once, even if the system's call goes on; berth_port_destroy does not wait for a call that has
+ * lasted 250 ms. A starting call. */
 BERTH_API berth_status berth_resolve(berth_port *port, berth_ticket *ticket, void *key,
                                      const char *host, uint16_t host_port, berth_address *addresses,
                                      size_t capacity);
 
-/* A socket's own address, and that of the peer that it is connected to. */
+/* A socket's own address, and that of the peer that it is connected to. Both outlast a reset or
+ * the connection's end. */
 BERTH_API berth_status berth_local_address(berth_handle *socket, berth_address *address);
 BERTH_API berth_status berth_peer_address(berth_handle *socket, berth_address *address);
 
@@ -75,9 +77,8 @@ typedef enum berth_option {
     /* 0 or 1, UDP, before binding: the system records what berth_recv_batch_info reports. */
     BERTH_OPTION_DATAGRAM_INFO = 14,
     /* 0 or 1, UDP: the system may hand berth many datagrams at once, which berth then splits. Any
-     * other reader of the socket would get them joined. On Linux berth turns it on once that would
-     * help, unless it was set to 0, or the socket is adopted or berth_handle_native has given it
-     * out. It stays 0 where the system has no such offload. Setting it gives BERTH_IN_USE while a
+     * other reader of the socket would get them joined. It starts as 0, or as an adopted socket has
+     * it, and stays 0 where the system has no such offload. Setting it gives BERTH_IN_USE while a
      * receive is pending, and so does setting 0 once it is on. */
     BERTH_OPTION_RECV_OFFLOAD = 15
 } berth_option;

@@ -177,7 +177,7 @@ static berth_status udp_runs_with_info(void)
     return first_failure;
 }
 
-static berth_status local_streams(void)
+static berth_status local_pair(berth_handle **client, berth_handle **server)
 {
     static int attempts;
     char name[64];
@@ -185,28 +185,56 @@ static berth_status local_streams(void)
     make_local_name(name, sizeof name, attempts++);
     TRY(berth_local_listen(port, name, &listener));
     AWAIT(berth_local_connect(port, &ticket, NULL, name));
-    berth_handle *client = result.opened;
+    *client = result.opened;
     AWAIT(berth_accept(listener, &ticket));
-    return exchange(client, result.opened);
+    *server = result.opened;
+    return BERTH_OK;
+}
+
+static berth_status local_streams(void)
+{
+    berth_handle *client, *server;
+    TRY(local_pair(&client, &server));
+    return exchange(client, server);
 }
 
 static berth_status handing_over(void)
 {
-    static int attempts;
-    char name[64];
-    berth_handle *listener, *socket;
+    berth_handle *client, *server, *socket;
     berth_peer peer;
-    make_local_name(name, sizeof name, attempts++);
-    TRY(berth_local_listen(port, name, &listener));
-    AWAIT(berth_local_connect(port, &ticket, NULL, name));
-    berth_handle *client = result.opened;
-    AWAIT(berth_accept(listener, &ticket));
-    berth_handle *server = result.opened;
+    TRY(local_pair(&client, &server));
     TRY(sendable_socket(&socket));
     AWAIT(berth_send_socket(client, &ticket, socket));
     AWAIT(berth_recv_socket(server, &ticket));
     TRY(berth_local_peer(server, &peer));
     return exchange(client, server);
+}
+
+/* Only a system with receive offload leaves berth with the rest of a run. */
+static berth_status handing_over_in_mid_run(void)
+{
+    static char bytes[] = "ab", got;
+    berth_handle *client, *server, *socket;
+    berth_address address;
+    int32_t offloads;
+    TRY(berth_address_parse("127.0.0.1", 0, &address));
+    TRY(berth_udp_open(port, BERTH_IPV4, &socket));
+    TRY(berth_set_option(socket, BERTH_OPTION_RECV_OFFLOAD, 1));
+    TRY(berth_get_option(socket, BERTH_OPTION_RECV_OFFLOAD, &offloads));
+    if (!offloads)
+        return BERTH_OK;
+    TRY(berth_bind(socket, &address));
+    TRY(berth_local_address(socket, &address));
+    berth_datagram run[] = {{bytes, 1, 1, address, false}, {bytes + 1, 1, 1, address, false}};
+    AWAIT(berth_send_batch(socket, &ticket, run, 2));
+    AWAIT(berth_recv(socket, &ticket, &got, 1));
+    TRY(local_pair(&client, &server));
+    AWAIT(berth_send_socket(client, &ticket, socket));
+    AWAIT(berth_recv_socket(server, &ticket));
+    AWAIT(berth_recv(result.opened, &ticket, &got, 1));
+    if (got != 'b')
+        run_fails("a datagram was lost", "in a hand-over");
+    return BERTH_OK;
 }
 
 static berth_status standard_streams(void)
@@ -376,6 +404,7 @@ const scenario scenarios[] = {
     {.name = "udp runs with info", .run = udp_runs_with_info},
     {.name = "local streams", .run = local_streams},
     {.name = "handing over", .run = handing_over},
+    {.name = "handing over in mid-run", .run = handing_over_in_mid_run},
     {.name = "standard streams", .run = standard_streams},
     {.name = "foreign waits", .run = foreign_waits},
     {.name = "pipes", .run = pipes},

@@ -51,3 +51,8 @@ mutation handler-is-not-counted-after-its-hint src/linux/scheduler/fetch.c \
 mutation substitute-keeps-the-lane src/linux/scheduler/fetch.c \
     'sched->woken.first ? brt_thread_lock_lane(thread) : NULL' 'NULL' \
     by_conformance epoll 'limit/counts_a_woken_handler_beside*'
+mutation hand-over-drops-a-run src/linux/handover/socket.c \
+    'status = brt_udp_empty_inbox(udp);' 'status = BERTH_OK;' \
+    by_conformance epoll 'udp_offload/socket_is_handed_over*'
+mutation queued-look-ups-are-not-shared src/common/io/name/lookup.c \
+    '!strcmp(thread->host, query->host)' '!query' by_conformance epoll 'look_ups/that_are_tried_again*'

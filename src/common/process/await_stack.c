@@ -35,15 +35,16 @@ static bool holds_local(berth_buffer buffer)
 
 static void *copy_of(const void *data, size_t size)
 {
+    const brt_await_stack *stack = *brt_await_stack_here();
     uintptr_t bits = (uintptr_t)data | ALIGNMENT_MAX;
     size_t alignment = bits & (0 - bits);
-    brt_copy *copy = size <= SIZE_MAX / 2 ? malloc(sizeof *copy + alignment - 1 + size) : NULL;
+    brt_copy *copy =
+        stack && size <= SIZE_MAX / 2 ? malloc(sizeof *copy + alignment - 1 + size) : NULL;
     if (!copy) {
         return NULL;
     }
-    brt_copy **copies = (*brt_await_stack_here())->copies;
-    copy->next = *copies;
-    *copies = copy;
+    copy->next = *stack->copies;
+    *stack->copies = copy;
     return memcpy(copy->room + (0 - (uintptr_t)copy->room) % alignment, data, size);
 }
 

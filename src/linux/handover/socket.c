@@ -1,28 +1,98 @@
-/* A socket travels as SCM_RIGHTS on one byte, as other programs send it. */
+/* A socket travels as SCM_RIGHTS on one byte, as other programs send it. If berth holds unread
+ * datagrams of its, they go in a parcel: a sealed file in memory, as a second descriptor. */
 #include "io/handover/socket.h"
 
+#include "net/udp.h"
 #include "step/step.h"
 
+#include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+/* The byte, which is otherwise 0. */
+#define WITH_PARCEL 0xB7
+#define SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE)
+
+enum { SOCKET, PARCEL, DESCRIPTORS };
 
 typedef union rights {
     struct cmsghdr header;
     /* An adopted stream may be set to deliver credentials too, and those come first. */
-    char room[CMSG_SPACE(sizeof(struct ucred)) + CMSG_SPACE(sizeof(int))];
+    char room[CMSG_SPACE(sizeof(struct ucred)) + CMSG_SPACE(DESCRIPTORS * sizeof(int))];
 } rights;
+
+/* A write beyond the limit on files would raise a signal. */
+static berth_status make_parcel(const brt_unread *unread, int *parcel)
+{
+    size_t size = unread->end - unread->at;
+    struct rlimit limit;
+    if (!getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur < size) {
+        return brt_fail(BERTH_TOO_LARGE, EFBIG);
+    }
+    int file = memfd_create("berth-datagrams", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (file < 0) {
+        return brt_fail_errno();
+    }
+    berth_status status = write(file, unread->bytes + unread->at, size) == (ssize_t)size
+                              ? brt_checked(fcntl(file, F_ADD_SEALS, SEALS))
+                              : BERTH_NO_MEMORY;
+    if (status) {
+        close(file);
+    } else {
+        *parcel = file;
+    }
+    return status;
+}
+
+berth_status brt_unread_pack(berth_handle *socket)
+{
+    brt_udp *udp = brt_udp_of(socket);
+    if (udp->parcel >= 0) {
+        close(udp->parcel);
+        udp->parcel = -1;
+    }
+    berth_status status = brt_udp_empty_inbox(udp);
+    return status || udp->unread.at == udp->unread.end ? status
+                                                       : make_parcel(&udp->unread, &udp->parcel);
+}
+
+/* Only a file in memory has seals, so the read cannot block. Any other is no parcel. */
+static berth_status open_parcel(int parcel, brt_unread *unread)
+{
+    struct stat about;
+    if (fcntl(parcel, F_GET_SEALS) != SEALS || fstat(parcel, &about) || !about.st_size ||
+        (uint64_t)about.st_size > BRT_UNREAD_MAX) {
+        return BERTH_OK;
+    }
+    free(unread->bytes);
+    *unread = (brt_unread){.bytes = malloc((size_t)about.st_size)};
+    if (!unread->bytes) {
+        return BERTH_NO_MEMORY;
+    }
+    ssize_t size = pread(parcel, unread->bytes, (size_t)about.st_size, 0);
+    unread->end = size < 0 ? 0 : (size_t)size;
+    return BERTH_OK;
+}
 
 static brt_result attempt_send(brt_op *op)
 {
-    int socket = brt_handle_fd(brt_handover_args_of(op)->socket);
+    berth_handle *socket = brt_handover_args_of(op)->socket;
+    int parcel = socket->is.kind == BRT_HANDLE_UDP ? brt_udp_of(socket)->parcel : -1;
+    int descriptors[DESCRIPTORS] = {[SOCKET] = brt_handle_fd(socket), [PARCEL] = parcel};
+    size_t size = parcel < 0 ? sizeof(int) : sizeof descriptors;
+    unsigned char byte = parcel < 0 ? 0 : WITH_PARCEL;
     rights control = {.room = {0}};
-    control.header.cmsg_len = CMSG_LEN(sizeof socket);
+    control.header.cmsg_len = CMSG_LEN(size);
     control.header.cmsg_level = SOL_SOCKET;
     control.header.cmsg_type = SCM_RIGHTS;
-    memcpy(CMSG_DATA(&control.header), &socket, sizeof socket);
-    struct msghdr message = {.msg_iov = &(struct iovec){&(char){0}, 1},
+    memcpy(CMSG_DATA(&control.header), descriptors, size);
+    struct msghdr message = {.msg_iov = &(struct iovec){&byte, 1},
                              .msg_iovlen = 1,
                              .msg_control = &control,
-                             .msg_controllen = CMSG_SPACE(sizeof socket)};
+                             .msg_controllen = CMSG_SPACE(size)};
     if (sendmsg(brt_op_fd(op), &message, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0) {
         return brt_outcome(BERTH_OK, 0);
     }
@@ -31,23 +101,24 @@ static brt_result attempt_send(brt_op *op)
                : brt_failure(errno);
 }
 
-/* Gives the message's first descriptor, or -1, and closes any others. */
-static int keep_first(struct msghdr *message)
+/* Keeps up to `most` of the message's descriptors, closes any others, and gives how many it kept.
+ */
+static size_t keep_first(struct msghdr *message, int *kept, size_t most)
 {
-    int first = -1;
+    size_t count = 0;
     for (struct cmsghdr *part = CMSG_FIRSTHDR(message); part; part = CMSG_NXTHDR(message, part)) {
         bool has_rights = part->cmsg_level == SOL_SOCKET && part->cmsg_type == SCM_RIGHTS;
         for (size_t at = 0; has_rights && CMSG_LEN(at) < part->cmsg_len; at += sizeof(int)) {
             int descriptor;
             memcpy(&descriptor, CMSG_DATA(part) + at, sizeof descriptor);
-            if (first < 0) {
-                first = descriptor;
+            if (count < most) {
+                kept[count++] = descriptor;
             } else {
                 close(descriptor);
             }
         }
     }
-    return first;
+    return count;
 }
 
 /* Some sandboxes leave a descriptor out without setting MSG_CTRUNC. */
@@ -64,7 +135,7 @@ static bool none_is_free(const brt_op *op)
  * which no descriptor is free, which a real receive would destroy. */
 static brt_result attempt_recv(brt_op *op)
 {
-    char byte;
+    unsigned char byte;
     rights control;
     struct msghdr message = {.msg_iov = &(struct iovec){&byte, 1},
                              .msg_iovlen = 1,
@@ -75,17 +146,25 @@ static brt_result attempt_recv(brt_op *op)
     if (count <= 0) {
         return brt_received(count);
     }
-    int socket = keep_first(&message);
-    if (socket < 0) {
-        bool left_out = (message.msg_flags & MSG_CTRUNC) || none_is_free(op);
-        return left_out ? brt_failure(EMFILE) : brt_outcome(BERTH_INVALID_ARGUMENT, 0);
+    int got[DESCRIPTORS];
+    size_t expected = byte == WITH_PARCEL ? DESCRIPTORS : 1;
+    size_t kept = keep_first(&message, got, expected);
+    brt_result result = brt_outcome(kept ? BERTH_OK : BERTH_INVALID_ARGUMENT, 0);
+    if (kept < expected && ((message.msg_flags & MSG_CTRUNC) || none_is_free(op))) {
+        result = brt_failure(EMFILE);
     }
-    count = brt_recv_now(brt_op_fd(op), &byte, 1);
-    if (count <= 0) {
-        close(socket);
-        return brt_received(count);
+    if (kept > PARCEL) {
+        result.status = open_parcel(got[PARCEL], &brt_handover_args_of(op)->unread);
+        close(got[PARCEL]);
     }
-    return (brt_result){.opened = socket};
+    if (!result.status) {
+        count = brt_recv_now(brt_op_fd(op), &byte, 1);
+        result = count > 0 ? (brt_result){.opened = got[SOCKET]} : brt_received(count);
+    }
+    if (result.status && kept) {
+        close(got[SOCKET]);
+    }
+    return result;
 }
 
 const brt_system_op brt_system_send_socket = {.attempt = attempt_send, .waits = true};

@@ -1,6 +1,7 @@
 /* Connecting. An adopted socket may be in blocking mode, and connect has no MSG_DONTWAIT. */
 #include "io/net/connect.h"
 #include "net/address.h"
+#include "net/udp.h"
 #include "step/step.h"
 
 enum { CONNECTING = 1 }; /* in `progress` */
@@ -10,6 +11,12 @@ static int call_connect(const brt_op *op)
     brt_sockaddr address;
     socklen_t length = brt_sockaddr_from(&brt_connect_args_of(op)->address, &address);
     return connect(brt_op_fd(op), &address.any, length) ? errno : 0;
+}
+
+/* A connect that is under way gives EINPROGRESS. No event follows EAGAIN. */
+static brt_result failure(int error)
+{
+    return error == EAGAIN ? brt_no_free_port() : brt_failure(error);
 }
 
 /* A Fast Open with no data is a connect that takes flags. The system may have that switched off. */
@@ -25,8 +32,7 @@ static brt_result begin_without_blocking(brt_op *op)
         op->progress |= CONNECTING;
         return brt_outcome(BRT_WOULD_BLOCK, 0);
     }
-    return errno == EOPNOTSUPP || errno == EPIPE ? brt_outcome(BRT_BLOCKING, 0)
-                                                 : brt_failure(errno);
+    return errno == EOPNOTSUPP || errno == EPIPE ? brt_outcome(BRT_BLOCKING, 0) : failure(errno);
 }
 
 /* To the first connect after one that another program began, the kernel answers with success. */
@@ -57,14 +63,14 @@ static brt_result attempt(brt_op *op)
         op->progress |= CONNECTING;
         return brt_outcome(BRT_WOULD_BLOCK, 0);
     }
-    return !error || (again && error == EISCONN) ? brt_outcome(BERTH_OK, 0) : brt_failure(error);
+    return !error || (again && error == EISCONN) ? brt_outcome(BERTH_OK, 0) : failure(error);
 }
 
 /* EINPROGRESS is the end of the socket's own SO_SNDTIMEO. */
 static brt_result perform(brt_op *op)
 {
     int error = call_connect(op);
-    return error ? brt_failure(error == EINPROGRESS ? ETIMEDOUT : error) : brt_outcome(BERTH_OK, 0);
+    return error ? failure(error == EINPROGRESS ? ETIMEDOUT : error) : brt_outcome(BERTH_OK, 0);
 }
 
 const brt_system_op brt_system_connect = {.attempt = attempt, .perform = perform, .waits = true};

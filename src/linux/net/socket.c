@@ -5,6 +5,7 @@
 #include "step/step.h"
 
 #include <linux/sockios.h>
+#include <netinet/tcp.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -42,13 +43,34 @@ berth_status brt_socket_bind(berth_handle *handle, const berth_address *address)
     return status ? status : brt_checked(bind(socket, &native.any, length));
 }
 
+/* getpeername denies a connection that is over, though the kernel still has the address. The
+ * receive space is set when a connection is made, so a connect that has come to nothing has none.
+ */
+static int get_peer(const berth_handle *handle, brt_sockaddr *peer)
+{
+    int socket = brt_handle_fd(handle);
+    socklen_t length = handle->is.family == BERTH_IPV6 ? sizeof peer->v6 : sizeof peer->v4;
+    int result = getpeername(socket, &peer->any, &length);
+    if (!result || errno != ENOTCONN || handle->is.kind != BRT_HANDLE_TCP) {
+        return result;
+    }
+    struct tcp_info info = {0};
+    getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    if (info.tcpi_state == TCP_CLOSE && info.tcpi_rcv_space &&
+        !getsockopt(socket, SOL_SOCKET, SO_PEERNAME, peer, &length)) {
+        return 0;
+    }
+    errno = ENOTCONN;
+    return -1;
+}
+
 berth_status brt_socket_address(berth_handle *handle, bool peer, berth_address *address)
 {
     brt_sockaddr native = {.v6 = {0}};
     socklen_t length = sizeof native;
-    int socket = brt_handle_fd(handle);
-    berth_status status = brt_checked(peer ? getpeername(socket, &native.any, &length)
-                                           : getsockname(socket, &native.any, &length));
+    berth_status status =
+        brt_checked(peer ? get_peer(handle, &native)
+                         : getsockname(brt_handle_fd(handle), &native.any, &length));
     *address = brt_sockaddr_read(&native.any);
     return status;
 }

@@ -4,30 +4,32 @@
 #include "sys/errors.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
-/* GRO is a setting of the socket. Whoever else reads it would take a run for one datagram, so berth
- * does not turn it on unasked where there can be such a reader. */
 berth_status brt_udp_attach(berth_handle *handle)
 {
     brt_udp *udp = calloc(1, sizeof *udp);
     if (!udp) {
         return BERTH_NO_MEMORY;
     }
-    udp->gro = handle->is.adopted ? BRT_GRO_OFF : BRT_GRO_ON_DEMAND;
+    int gro = 0;
+    if (handle->is.adopted) {
+        getsockopt(brt_handle_fd(handle), IPPROTO_UDP, UDP_GRO, &gro, &(socklen_t){sizeof gro});
+    }
+    udp->gro = gro;
+    udp->parcel = -1;
     brt_slot_of(handle)->udp = udp;
     return BERTH_OK;
 }
 
 void brt_udp_exposed(berth_handle *handle)
 {
-    if (handle->is.kind != BRT_HANDLE_UDP || brt_handle_lock(handle, BRT_ON(UDP))) {
-        return;
-    }
-    brt_udp *udp = brt_udp_of(handle);
-    if (udp->gro == BRT_GRO_ON_DEMAND) {
-        udp->gro = BRT_GRO_OFF;
-    }
-    brt_lock_drop(&handle->home.lock);
+    (void)handle;
+}
+
+brt_unread *brt_unread_of(berth_handle *socket)
+{
+    return &brt_udp_of(socket)->unread;
 }
 
 void brt_udp_release(berth_handle *handle)
@@ -35,6 +37,10 @@ void brt_udp_release(berth_handle *handle)
     brt_udp *udp = brt_udp_of(handle);
     brt_slot_of(handle)->udp = NULL;
     if (udp) {
+        if (udp->parcel >= 0) {
+            close(udp->parcel);
+        }
+        free(udp->unread.bytes);
         free(udp->inbox);
         free(udp);
     }
@@ -45,23 +51,16 @@ static berth_status put(const berth_handle *handle, int level, int name, int val
     return brt_checked(setsockopt(brt_handle_fd(handle), level, name, &value, sizeof value));
 }
 
-void brt_udp_ask_for_runs(berth_handle *handle)
-{
-    bool on = brt_port_uses(handle->home.port, BRT_UDP_RECV_OFFLOAD) &&
-              !setsockopt(brt_handle_fd(handle), IPPROTO_UDP, UDP_GRO, &(int){1}, sizeof(int));
-    brt_udp_of(handle)->gro = on ? BRT_GRO_ON : BRT_GRO_OFF;
-}
-
+/* berth never does this unasked: whoever else reads the socket would take a run for one datagram.
+ */
 static berth_status set_recv_offload(berth_handle *handle, bool on)
 {
     brt_udp *udp = brt_udp_of(handle);
-    if (udp->gro == BRT_GRO_ON) {
+    if (udp->gro) {
         return on ? BERTH_OK : BERTH_IN_USE;
     }
-    udp->gro = BRT_GRO_OFF;
-    if (on) {
-        brt_udp_ask_for_runs(handle);
-    }
+    udp->gro = on && brt_port_uses(handle->home.port, BRT_UDP_RECV_OFFLOAD) &&
+               !setsockopt(brt_handle_fd(handle), IPPROTO_UDP, UDP_GRO, &(int){1}, sizeof(int));
     return BERTH_OK;
 }
 
@@ -106,7 +105,7 @@ berth_status brt_udp_get_option(berth_handle *handle, berth_option option, int32
 {
     if (option != BERTH_OPTION_DONT_FRAGMENT) {
         const brt_udp *udp = brt_udp_of(handle);
-        *value = option == BERTH_OPTION_DATAGRAM_INFO ? udp->gives_info : udp->gro == BRT_GRO_ON;
+        *value = option == BERTH_OPTION_DATAGRAM_INFO ? udp->gives_info : udp->gro;
         return BERTH_OK;
     }
     bool v6 = handle->is.family == BERTH_IPV6;

@@ -5,6 +5,7 @@
 #include "io/net/offload.h"
 #include "step/slot.h"
 
+#include <errno.h>
 #include <netinet/in.h>
 #include <netinet/udp.h>
 
@@ -15,21 +16,27 @@
 #define UDP_GRO 104
 #endif
 
-/* Whether berth has asked the kernel for runs. ON is for good: the kernel would give those that are
- * in the socket's queue already with no word of where to split them. */
-typedef enum brt_gro { BRT_GRO_ON_DEMAND, BRT_GRO_OFF, BRT_GRO_ON } brt_gro;
-
 typedef struct brt_udp {
     brt_segmenting segmenting;
-    brt_gro gro;
+    /* GRO is on. That is for good: the kernel would give the runs that are in the socket's queue
+     * already with no word of where to split them. */
+    bool gro;
     bool gives_info;
     int kept_error;          /* what cut the last batch short, for the next receive */
     struct brt_inbox *inbox; /* from malloc, or null: see udp_recv.c */
+    brt_unread unread;
+    int parcel; /* a file with `unread` as it was last packed, or -1 if that was empty */
 } brt_udp;
 
 static inline brt_udp *brt_udp_of(berth_handle *handle)
 {
     return brt_slot_of(handle)->udp;
+}
+
+/* With the status that a TCP connect has for the same cause. */
+static inline brt_result brt_no_free_port(void)
+{
+    return (brt_result){.status = BERTH_ADDRESS_UNAVAILABLE, .native_error = EAGAIN};
 }
 
 berth_status brt_udp_attach(berth_handle *handle);
@@ -38,8 +45,8 @@ void brt_udp_release(berth_handle *handle);
 /* The backend's `exposed`. */
 void brt_udp_exposed(berth_handle *handle);
 
-/* Turns GRO on, unless the kernel or BERTH_DISABLE refuses. */
-void brt_udp_ask_for_runs(berth_handle *handle);
+/* Moves what is left in the inbox to `unread`. */
+berth_status brt_udp_empty_inbox(brt_udp *udp);
 
 /* For the options of brt_is_datagram_option. */
 berth_status brt_udp_set_option(berth_handle *handle, berth_option option, int32_t value);

@@ -3,7 +3,6 @@
  * Plain ones go straight into the program's buffers. A message that may be a run, or that has info,
  * goes whole into the socket's inbox, and is handed out from there to this receive and the next
  * ones. A step that leaves some behind has succeeded, so the next is attempted with no event. */
-#include "kernel/features.h"
 #include "net/address.h"
 #include "net/udp.h"
 #include "step/step.h"
@@ -105,6 +104,17 @@ static size_t hand_out(brt_inbox *inbox, const brt_batch_args *batch, size_t don
     return done;
 }
 
+berth_status brt_udp_empty_inbox(brt_udp *udp)
+{
+    for (brt_inbox *inbox = udp->inbox; inbox && inbox->first < inbox->end; inbox->first++) {
+        berth_status status = brt_unread_add(&udp->unread, &inbox->places[inbox->first].message);
+        if (status) {
+            return status;
+        }
+    }
+    return BERTH_OK;
+}
+
 /* Makes an empty inbox large enough for batches of `count`, if memory allows. Only the pages that
  * messages reach are ever touched. */
 static bool make_room(brt_udp *udp, size_t count)
@@ -164,19 +174,14 @@ static brt_result receive(brt_op *op, const brt_batch_args *batch)
     berth_handle *handle = brt_op_handle(op);
     brt_udp *udp = brt_udp_of(handle);
     /* Whoever shares an adopted socket may turn GRO on at any time. */
-    bool by_inbox = udp->gro == BRT_GRO_ON || batch->infos || handle->is.adopted;
-    size_t done = hand_out(udp->inbox, batch, 0);
+    bool by_inbox = udp->gro || batch->infos || handle->is.adopted;
+    size_t done = hand_out(udp->inbox, batch, brt_unread_take(&udp->unread, batch));
     int error = udp->kept_error;
     while (!error && done < batch->count) {
         error = by_inbox ? receive_by_inbox(brt_op_fd(op), udp, batch, &done)
                          : receive_directly(brt_op_fd(op), batch, &done);
     }
     udp->kept_error = done && error != EAGAIN ? error : 0;
-    /* A socket that is sent no runs is spared the inbox, and the copy out of it. */
-    if (udp->gro == BRT_GRO_ON_DEMAND && brt_has_run(batch->datagrams, done) &&
-        brt_port_uses(handle->home.port, BRT_UDP_RECV_OFFLOAD) && make_room(udp, batch->count)) {
-        brt_udp_ask_for_runs(handle);
-    }
     return done ? brt_outcome(BERTH_OK, done) : brt_failure(error);
 }
 

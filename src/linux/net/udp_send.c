@@ -1,6 +1,7 @@
 /* Sending datagrams, by sendmmsg. A single one is a batch of one, and a run is one message. */
 #include "kernel/features.h"
 #include "net/address.h"
+#include "net/socket.h"
 #include "net/udp.h"
 #include "step/step.h"
 
@@ -111,6 +112,15 @@ static bool refuses_run(int error)
            error == ENOBUFS || error == ENOMEM;
 }
 
+/* EAGAIN is also the answer when no port is free to bind the socket to, and no event follows that.
+ */
+static brt_result failure(berth_handle *handle, int error)
+{
+    berth_address own;
+    bool unbound = error == EAGAIN && !brt_socket_address(handle, false, &own) && !own.port;
+    return unbound ? brt_no_free_port() : brt_failure(error);
+}
+
 /* An error after the first message ends the step early, and the next step meets it again. */
 static brt_result send_some(berth_handle *handle, const brt_batch_args *batch, bool runs)
 {
@@ -124,11 +134,14 @@ static brt_result send_some(berth_handle *handle, const brt_batch_args *batch, b
         brt_segmenting_refused(&brt_udp_of(handle)->segmenting);
         return brt_outcome(BRT_AGAIN, 0);
     }
+    if (sent < 0) {
+        return failure(handle, errno);
+    }
     size_t datagrams = 0;
     for (unsigned i = 0; i < count && (int)i < sent; i++) {
         datagrams += out.lengths[i];
     }
-    return sent < 0 ? brt_failure(errno) : brt_outcome(BERTH_OK, datagrams);
+    return brt_outcome(BERTH_OK, datagrams);
 }
 
 static brt_result send_one(brt_op *op)

@@ -45,6 +45,7 @@ void brt_udp_release(berth_handle *handle)
     brt_udp *udp = brt_udp_of(handle);
     brt_device_of(handle)->memory = NULL;
     if (udp) {
+        free(udp->unread.bytes);
         free(udp->inbox);
         free(udp->waiting);
         free(udp);

@@ -29,6 +29,7 @@ typedef struct brt_udp {
     SOCKADDR_INET source;
     INT source_size;
     struct brt_inbox *inbox; /* from malloc, or null: see udp_recv.c */
+    brt_unread unread;
 
     /* The sending step's. */
     brt_segmenting segmenting;

@@ -35,6 +35,17 @@ static DWORD make_inbox(berth_handle *handle)
     return 0;
 }
 
+brt_unread *brt_unread_of(berth_handle *socket)
+{
+    return &brt_udp_of(socket)->unread;
+}
+
+berth_status brt_unread_pack(berth_handle *socket)
+{
+    brt_udp *udp = brt_udp_of(socket);
+    return udp->inbox ? brt_unread_add(&udp->unread, &udp->inbox->message) : BERTH_OK;
+}
+
 /* Asks for one message. Either `bytes` or `overlapped` is null. */
 static bool call(const brt_op *op, const berth_datagram *into, DWORD *bytes, OVERLAPPED *overlapped)
 {
@@ -131,9 +142,11 @@ static bool ends_at_once(brt_op *op, const brt_batch_args *batch, brt_result *re
     berth_handle *handle = brt_op_handle(op);
     brt_udp *udp = brt_udp_of(handle);
     op->progress = udp->coalesces || udp->gives_info || batch->infos ? BY_INBOX : 0;
-    size_t done = udp->inbox ? brt_message_take(&udp->inbox->message, batch, 0) : 0;
+    size_t done = brt_unread_take(&udp->unread, batch);
+    done = udp->inbox ? brt_message_take(&udp->inbox->message, batch, done) : done;
     if (done) {
-        *result = fill(op, batch, done);
+        bool has_room = udp->inbox || !op->progress;
+        *result = has_room ? fill(op, batch, done) : brt_outcome(BERTH_OK, done);
         return true;
     }
     DWORD code = udp->kept_error;

@@ -1,4 +1,5 @@
-/* A socket travels as what WSADuplicateSocket makes for the peer's process, after a mark. */
+/* A socket travels as what WSADuplicateSocket makes for the peer's process, after a mark. If
+ * berth holds unread datagrams of its, the mark is another, and they follow in the same write. */
 #include "io/handover/socket.h"
 #include "pipe/pipe.h"
 
@@ -7,20 +8,34 @@
 
 #define FILE_REPLACE_COMPLETION ((FILE_INFORMATION_CLASS)61)
 #define MARK "\0berth-socket-1"
+#define MARK_WITH_UNREAD "\0berth-socket-2"
 
 typedef struct message {
     char mark[sizeof MARK];
     WSAPROTOCOL_INFOW socket;
+    /* Only after MARK_WITH_UNREAD. */
+    uint32_t unread_size;
+    char unread[];
 } message;
 
 /* In `progress`, for a receive. */
 enum { AWAITING_DATA, HAS_DATA };
 
-static message *message_of(brt_op *op)
+static size_t size_with(size_t unread_size)
+{
+    return unread_size ? offsetof(message, unread) + unread_size : offsetof(message, unread_size);
+}
+
+/* Gives the operation a new one. */
+static message *make_message(brt_op *op, size_t unread_size)
 {
     brt_handover_args *args = brt_handover_args_of(op);
-    args->message = args->message ? args->message : calloc(1, sizeof(message));
-    return args->message;
+    free(args->message);
+    message *made = args->message = calloc(1, sizeof *made + unread_size);
+    if (made) {
+        made->unread_size = (uint32_t)unread_size;
+    }
+    return made;
 }
 
 /* Duplicates share one completion port, and the receiver needs the socket on its own. */
@@ -38,12 +53,17 @@ static DWORD leave_port(const berth_handle *socket)
 static brt_result send_begin(brt_op *op)
 {
     berth_handle *stream = brt_op_handle(op);
-    const berth_handle *socket = brt_handover_args_of(op)->socket;
-    message *out = message_of(op);
+    berth_handle *socket = brt_handover_args_of(op)->socket;
+    const brt_unread *unread = socket->is.kind == BRT_HANDLE_UDP ? brt_unread_of(socket) : NULL;
+    size_t unread_size = unread ? unread->end - unread->at : 0;
+    message *out = make_message(op, unread_size);
     if (!out) {
         return brt_outcome(BERTH_NO_MEMORY, 0);
     }
-    memcpy(out->mark, MARK, sizeof MARK);
+    memcpy(out->mark, unread_size ? MARK_WITH_UNREAD : MARK, sizeof MARK);
+    if (unread_size) {
+        memcpy(out->unread, unread->bytes + unread->at, unread_size);
+    }
     ULONG peer = 0;
     DWORD code = brt_pipe_peer_process(stream, &(bool){0}, &peer);
     if (!code && !PeekNamedPipe(brt_object_of(stream), NULL, 0, NULL, NULL, NULL)) {
@@ -55,8 +75,8 @@ static brt_result send_begin(brt_op *op)
     if (code) {
         return brt_result_of(code, 0);
     }
-    return brt_step_called(
-        op, WriteFile(brt_object_of(stream), out, sizeof *out, NULL, brt_overlapped_at(op, 0)));
+    return brt_step_called(op, WriteFile(brt_object_of(stream), out, (DWORD)size_with(unread_size),
+                                         NULL, brt_overlapped_at(op, 0)));
 }
 
 static brt_result send_end(brt_op *op, DWORD code, uint64_t bytes)
@@ -72,6 +92,16 @@ static brt_result recv_failure(DWORD code)
                : brt_result_of(code, 0);
 }
 
+/* The size of the message that `head` begins, of which `available` bytes are there; or 0. */
+static size_t whole_size(const message *head, size_t available)
+{
+    bool plain = !memcmp(head->mark, MARK, sizeof MARK);
+    bool with_unread = !memcmp(head->mark, MARK_WITH_UNREAD, sizeof MARK) && head->unread_size &&
+                       head->unread_size <= BRT_UNREAD_MAX;
+    size_t size = size_with(with_unread ? head->unread_size : 0);
+    return (plain || with_unread) && size <= available ? size : 0;
+}
+
 /* A read of no bytes waits for data and leaves it there. A message is one write, so it can then be
  * seen whole, and anything else stays in the stream. */
 static brt_result recv_begin(brt_op *op)
@@ -80,19 +110,21 @@ static brt_result recv_begin(brt_op *op)
         return brt_outcome(BERTH_NOT_SUPPORTED, 0);
     }
     HANDLE pipe = brt_object_of(brt_op_handle(op));
-    message *in = message_of(op);
+    message head = {.unread_size = 0};
+    DWORD available = 0;
+    if (!PeekNamedPipe(pipe, &head, sizeof head, NULL, &available, NULL)) {
+        return recv_failure(GetLastError());
+    }
+    size_t size = whole_size(&head, available);
+    if (available && !size) {
+        return brt_outcome(BERTH_INVALID_ARGUMENT, 0);
+    }
+    message *in = make_message(op, size > size_with(0) ? head.unread_size : 0);
     if (!in) {
         return brt_outcome(BERTH_NO_MEMORY, 0);
     }
-    DWORD size = 0;
-    if (!PeekNamedPipe(pipe, in, sizeof *in, &size, NULL, NULL)) {
-        return recv_failure(GetLastError());
-    }
-    if (size && (size < sizeof *in || memcmp(in->mark, MARK, sizeof MARK) != 0)) {
-        return brt_outcome(BERTH_INVALID_ARGUMENT, 0);
-    }
     op->progress = size ? HAS_DATA : AWAITING_DATA;
-    return brt_step_called(op, ReadFile(pipe, in, size, NULL, brt_overlapped_at(op, 0)));
+    return brt_step_called(op, ReadFile(pipe, in, (DWORD)size, NULL, brt_overlapped_at(op, 0)));
 }
 
 static brt_result recv_end(brt_op *op, DWORD code, uint64_t bytes)
@@ -103,9 +135,14 @@ static brt_result recv_end(brt_op *op, DWORD code, uint64_t bytes)
     if (op->progress == AWAITING_DATA) {
         return brt_outcome(BRT_AGAIN, 0);
     }
-    message *in = brt_handover_args_of(op)->message;
-    if (bytes != sizeof *in) {
+    brt_handover_args *args = brt_handover_args_of(op);
+    message *in = args->message;
+    if (bytes != size_with(in->unread_size)) {
         return brt_outcome(BERTH_IO_ERROR, 0);
+    }
+    if (in->unread_size) {
+        args->unread = (brt_unread){args->message, offsetof(message, unread), (size_t)bytes};
+        args->message = NULL;
     }
     SOCKET made = WSASocketW(FROM_PROTOCOL_INFO, FROM_PROTOCOL_INFO, FROM_PROTOCOL_INFO,
                              &in->socket, 0, WSA_FLAG_OVERLAPPED | WSA_FLAG_NO_HANDLE_INHERIT);

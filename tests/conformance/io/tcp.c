@@ -278,3 +278,44 @@ TEST(tcp, calls_refuse_a_closing_socket_and_a_port_that_is_shut_down)
     CHECK_STATUS(berth_pipe_open(port, &made, &socket), BERTH_SHUT_DOWN);
     CHECK_OK(berth_port_destroy(port));
 }
+
+static void addresses_outlast_a_reset(berth_family family, bool before_accept)
+{
+    SKIP_UNDER_WINE("a socket forgets its peer at a reset");
+    SKIP_UNDER_GVISOR("a socket forgets its peer at a reset");
+    berth_port *port = port_with_workers(1);
+    need_family(port, family);
+    berth_address address = loopback(family, 0), peer;
+    berth_handle *listener;
+    CHECK_OK(berth_tcp_listen(port, &address, &listener));
+    address = local_address(listener);
+    berth_handle *client = tcp_connect(port, &address);
+    berth_address client_address = local_address(client);
+    berth_handle *server = before_accept ? NULL : accept_one(listener);
+    CHECK_OK(berth_set_option(client, BERTH_OPTION_RESET_ON_CLOSE, 1));
+    close_and_wait(client);
+
+    /* An accept may skip a client that has left, and then gives the next. */
+    berth_handle *next = tcp_connect(port, &address);
+    server = server ? server : accept_one(listener);
+    CHECK_OK(berth_peer_address(server, &peer));
+    struct op op = {0};
+    char byte;
+    if (!same_address(peer, local_address(next))) {
+        CHECK(AWAIT(&op, berth_recv(server, op_ticket(&op), &byte, 1)).status);
+        CHECK_OK(berth_peer_address(server, &peer));
+        CHECK(same_address(peer, client_address) && same_address(local_address(server), address));
+        server = accept_one(listener);
+    }
+
+    CHECK_OK(berth_set_option(server, BERTH_OPTION_RESET_ON_CLOSE, 1));
+    close_and_wait(server);
+    CHECK(AWAIT(&op, berth_recv(next, op_ticket(&op), &byte, 1)).status);
+    CHECK_OK(berth_peer_address(next, &peer));
+    CHECK(same_address(peer, address));
+    CHECK_OK(berth_port_destroy(port));
+}
+TEST_CALLING(tcp, addresses_outlast_a_reset, addresses_outlast_a_reset(BERTH_IPV4, false))
+TEST_CALLING(tcp, addresses_outlast_a_reset_over_ipv6, addresses_outlast_a_reset(BERTH_IPV6, false))
+TEST_CALLING(tcp, addresses_outlast_a_reset_before_the_accept,
+             addresses_outlast_a_reset(BERTH_IPV4, true))

@@ -59,6 +59,45 @@ TEST(udp_offload, socket_can_be_closed_in_the_middle_of_a_run)
     CHECK_OK(berth_port_destroy(pair.port));
 }
 
+static berth_handle *hand_over(struct link link, berth_handle *socket)
+{
+    struct op sending = {0}, op = {0};
+    CHECK_OK(berth_send_socket(link.writer, op_ticket(&sending), socket));
+    AWAIT_OK(&op, berth_recv_socket(link.reader, op_ticket(&op)));
+    CHECK_OK(op_await(&sending).status);
+    return op.result.opened;
+}
+
+TEST_WITH_WORKERS(udp_offload, socket_is_handed_over_in_the_middle_of_runs_with_all_their_rest)
+{
+    enum { COUNT = 50, SIZE = 1200, RUNS = 3 };
+    SKIP_UNDER_WINE("a socket cannot leave a completion port");
+    struct udp_pair pair = offloading_pair(workers, BERTH_IPV4);
+    struct link link = link_open(pair.port, LOCAL);
+    CHECK_OK(berth_set_option(pair.receiver, BERTH_OPTION_DATAGRAM_INFO, 1));
+    for (int i = 0; i < RUNS; i++)
+        send_run(pair.sender, COUNT, SIZE, pair.destination);
+    receive_run(pair.receiver, 0, 2, SIZE);
+    pair.receiver = hand_over(link, pair.receiver);
+
+    struct op op = {0};
+    berth_datagram *one = run_make(1, SIZE, (berth_address){0});
+    berth_datagram_info info;
+    CHECK_OK(berth_set_option(pair.receiver, BERTH_OPTION_DATAGRAM_INFO, 1));
+    AWAIT_OK(&op, berth_recv_batch_info(pair.receiver, op_ticket(&op), one, &info, 1));
+    traffic_check(one->data, SIZE, (size_t)2 * SIZE);
+    info.local.port = pair.destination.port;
+    CHECK(same_address(one->address, pair.source) && same_address(info.local, pair.destination));
+
+    pair.receiver = hand_over(link, hand_over(link, pair.receiver));
+    for (size_t i = 0; i < RUNS; i++)
+        receive_run(pair.receiver, i ? 0 : 3, COUNT, SIZE);
+    check_nothing_more_comes(pair);
+    check_carries(link.writer, link.reader);
+    CHECK_OK(berth_port_destroy(pair.port));
+    free(one);
+}
+
 TEST(udp_offload, batch_of_runs_counts_the_datagrams_before_its_error)
 {
     struct udp_pair pair = offloading_pair(1, BERTH_IPV4);

@@ -4,11 +4,12 @@
 #include <dlfcn.h>
 #include <netdb.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 
 /* None can be put in a query, since each has an empty label. */
-#define SLOW_HOST "slow..host"
+#define SLOW_HOST "slow..host" /* and any name that begins so */
 #define TRIPLE_HOST "triple..host"
 #define LISTED_HOST "listed..host"
 #define BUSY_HOST "busy..host"
@@ -38,7 +39,7 @@ __attribute__((visibility("default"))) int getaddrinfo(const char *host, const c
     static const char *const three[] = {"127.0.0.1", "127.0.0.2", "127.0.0.3", NULL};
     if (is(host, BUSY_HOST))
         return EAI_AGAIN;
-    if (is(host, SLOW_HOST)) {
+    if (host && !strncmp(host, SLOW_HOST, strlen(SLOW_HOST))) {
         latch_raise(&entered);
         LATCH_AWAIT(&gate, 1);
         host = three[0];
@@ -60,30 +61,90 @@ static berth_status trivial_job(void *key, uint64_t *bytes)
     return BERTH_OK;
 }
 
-TEST(look_ups, stuck_ones_take_four_threads_and_are_cancelled_at_once)
+static berth_status look_up_once(berth_port *port)
 {
-    enum { COUNT = 20, THREADS = 4 };
+    berth_address found;
+    struct op op = {0};
+    return AWAIT(&op, berth_resolve(port, op_ticket(&op), NULL, TRIPLE_HOST, 1, &found, 1)).status;
+}
+
+/* Valid until the next call. */
+static const char *new_slow_host(void)
+{
+    static char host[32];
+    static unsigned count;
+    snprintf(host, sizeof host, SLOW_HOST "%u", count++);
+    return host;
+}
+
+TEST(look_ups, of_one_name_share_one_call_and_are_cancelled_one_by_one)
+{
+    enum { COUNT = 300 };
+    berth_port *port = port_with_workers(2);
+    static struct op ops[COUNT], dialing;
+    static berth_address found[COUNT];
+    for (size_t i = 0; i < COUNT; i++)
+        CHECK_OK(berth_resolve(port, op_ticket(&ops[i]), NULL, SLOW_HOST, (uint16_t)(i + 1),
+                               &found[i], 1));
+    berth_address listening;
+    berth_handle *listener = tcp_listener_open(port, &listening);
+    CHECK_OK(berth_connect_host(port, op_ticket(&dialing), NULL, SLOW_HOST, listening.port));
+    CHECK_OK(look_up_once(port)); /* which was behind them all in the queue */
+    for (size_t i = 0; i < COUNT; i += 3) {
+        CHECK_OK(op_cancel(&ops[i]));
+        CHECK_STATUS(op_await(&ops[i]).status, BERTH_CANCELLED);
+    }
+    latch_raise(&gate);
+    for (size_t i = 0; i < COUNT; i++) {
+        CHECK(i % 3 == 0 || op_await(&ops[i]).bytes == 1);
+        CHECK_EQ(found[i].port, i % 3 ? i + 1 : 0);
+    }
+    CHECK_OK(op_await(&dialing).status);
+    check_carries(dialing.result.opened, accept_one(listener));
+    CHECK_EQ(latch_count(&entered), 1);
+
+    AWAIT_OK(ops, berth_resolve(port, op_ticket(ops), NULL, SLOW_HOST, 1, found, 1));
+    CHECK_EQ(latch_count(&entered), 2); /* no answer is kept */
+    CHECK_OK(berth_port_destroy(port));
+}
+
+TEST(look_ups, that_are_tried_again_wait_for_the_call_that_was_given_up)
+{
+    berth_port *port = port_with_workers(1);
+    berth_address found;
+    struct op op = {0};
+    for (int i = 0; i < 200; i++) {
+        CHECK_OK(berth_resolve(port, op_ticket(&op), NULL, SLOW_HOST, 1, &found, 1));
+        LATCH_AWAIT(&entered, 1);
+        CHECK_OK(op_cancel(&op));
+        CHECK_STATUS(op_await(&op).status, BERTH_CANCELLED);
+    }
+    CHECK_OK(berth_resolve(port, op_ticket(&op), NULL, SLOW_HOST, 1, &found, 1));
+    latch_raise(&gate);
+    CHECK_OK(op_await(&op).status);
+    CHECK_EQ(latch_count(&entered), 1);
+    CHECK_OK(berth_port_destroy(port));
+}
+
+TEST(look_ups, slow_names_hold_up_no_other_name_and_no_job)
+{
+    enum { COUNT = 40 };
     berth_port_options options = {.size = sizeof options, .max_work_threads = 1};
     berth_port *port = NULL;
     CHECK_OK(berth_port_create(&options, &port));
     CHECK_OK(berth_pool_start(port, NULL));
     static struct op ops[COUNT], op;
-    berth_address found[COUNT] = {0};
+    berth_address found[COUNT];
     for (size_t i = 0; i < COUNT; i++)
-        CHECK_OK(berth_resolve(port, op_ticket(&ops[i]), NULL, SLOW_HOST, 1, &found[i], 1));
-    LATCH_AWAIT(&entered, THREADS);
+        CHECK_OK(berth_resolve(port, op_ticket(&ops[i]), NULL, new_slow_host(), 1, &found[i], 1));
+    LATCH_AWAIT(&entered, COUNT);
+    CHECK_OK(look_up_once(port));
     AWAIT_OK(&op, berth_job(port, op_ticket(&op), NULL, trivial_job));
     check_port_works(port);
-    CHECK_EQ(latch_count(&entered), THREADS);
-    for (size_t i = 0; i < COUNT - 1; i++) {
-        CHECK_OK(op_cancel(&ops[i]));
-        CHECK_STATUS(op_await(&ops[i]).status, BERTH_CANCELLED);
-    }
     latch_raise(&gate);
-    CHECK_EQ(op_await(&ops[COUNT - 1]).bytes, 1);
-    CHECK_OK(berth_port_destroy(port));
     for (size_t i = 0; i < COUNT; i++)
-        CHECK_EQ(found[i].port, i == COUNT - 1);
+        CHECK_EQ(op_await(&ops[i]).bytes, 1);
+    CHECK_OK(berth_port_destroy(port));
 }
 
 TEST(look_ups, temporary_failure_is_not_an_unknown_host)
@@ -99,7 +160,7 @@ TEST(look_ups, temporary_failure_is_not_an_unknown_host)
     CHECK_OK(berth_port_destroy(port));
 }
 
-enum { THREADS_OF_A_PORT = 16, ORPHANS = 64 };
+enum { THREADS_OF_A_PORT = 128, ORPHANS = 256 };
 
 /* Leaves `count` more threads in the system's call. */
 static void give_up(berth_port *port, size_t count)
@@ -108,21 +169,14 @@ static void give_up(berth_port *port, size_t count)
     struct op op = {0};
     for (; count; count--) {
         uint64_t before = latch_count(&entered);
-        CHECK_OK(berth_resolve(port, op_ticket(&op), NULL, SLOW_HOST, 1, &found, 1));
+        CHECK_OK(berth_resolve(port, op_ticket(&op), NULL, new_slow_host(), 1, &found, 1));
         LATCH_AWAIT(&entered, before + 1);
         CHECK_OK(op_cancel(&op));
         CHECK_STATUS(op_await(&op).status, BERTH_CANCELLED);
     }
 }
 
-static berth_status look_up_once(berth_port *port)
-{
-    berth_address found;
-    struct op op = {0};
-    return AWAIT(&op, berth_resolve(port, op_ticket(&op), NULL, TRIPLE_HOST, 1, &found, 1)).status;
-}
-
-TEST(look_ups, those_given_up_make_room_for_others_up_to_a_limit)
+TEST(look_ups, wait_only_when_the_port_has_all_its_threads)
 {
     berth_port *port = port_with_workers(1);
     give_up(port, THREADS_OF_A_PORT - 1);

@@ -23,6 +23,23 @@ static berth_address silent_listener(berth_port *port)
     return address;
 }
 
+TEST(sockets, connect_that_was_given_up_leaves_no_peer_address)
+{
+    SKIP_UNDER_GVISOR("TCP_USER_TIMEOUT does not apply to a connect");
+    berth_port *port = port_with_workers(1);
+    berth_address address = silent_listener(port), peer;
+    berth_handle *socket = tcp_open(port, BERTH_IPV4);
+    struct op op = {0};
+    CHECK_CALL(
+        setsockopt(descriptor_of(socket), IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){200}, sizeof(int)));
+    CHECK(
+        AWAIT(&op, berth_connect(socket, berth_with_timeout(op_ticket(&op), 0), &address)).status);
+    CHECK_STATUS(berth_peer_address(socket, &peer), BERTH_NOT_CONNECTED);
+    CHECK_EQ(poll(&(struct pollfd){.fd = descriptor_of(socket)}, 1, PATIENCE_MS), 1);
+    CHECK_STATUS(berth_peer_address(socket, &peer), BERTH_NOT_CONNECTED);
+    CHECK_OK(berth_port_destroy(port));
+}
+
 TEST(sockets, connect_that_the_system_gives_up_on_is_timed_out)
 {
     SKIP_UNDER_GVISOR("TCP_USER_TIMEOUT does not apply to a connect");

@@ -3,9 +3,13 @@
 #include "../io/plain_socket.h"
 #include "linux.h"
 
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/udp.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
@@ -140,23 +144,121 @@ static void receive_two_runs(struct udp_pair pair)
     }
 }
 
-static void runs_turn_gro(const char *disabled, bool declined, bool on)
+static void gro_is(const char *disabled, bool asked, bool on)
 {
     struct udp_pair pair = pair_without(disabled, BERTH_IPV4);
-    if (declined)
-        CHECK_OK(berth_set_option(pair.receiver, BERTH_OPTION_RECV_OFFLOAD, 0));
-    send_run(pair.sender, 3, SIZE, pair.destination);
-    receive_run(pair.receiver, 0, 3, SIZE);
-    CHECK_EQ(udp_option(pair.receiver, BERTH_OPTION_RECV_OFFLOAD), 0);
+    if (asked)
+        CHECK_OK(berth_set_option(pair.receiver, BERTH_OPTION_RECV_OFFLOAD, 1));
     receive_two_runs(pair);
     CHECK_EQ(udp_option(pair.receiver, BERTH_OPTION_RECV_OFFLOAD), on);
     send_run(pair.sender, COUNT, SIZE, pair.destination);
     CHECK_EQ(messages_of_run(descriptor_of(pair.receiver), (size_t)COUNT * SIZE), on ? 1 : COUNT);
     CHECK_OK(berth_port_destroy(pair.port));
 }
-TEST_CALLING(linux_udp, runs_turn_gro_on, runs_turn_gro(NULL, false, true))
-TEST_CALLING(linux_udp, gro_can_be_declined, runs_turn_gro(NULL, true, false))
-TEST_CALLING(linux_udp, gro_can_be_switched_off, runs_turn_gro("udp_recv_offload", false, false))
+TEST_CALLING(linux_udp, gro_is_on_when_asked_for, gro_is(NULL, true, true))
+TEST_CALLING(linux_udp, gro_never_turns_itself_on, gro_is(NULL, false, false))
+TEST_CALLING(linux_udp, gro_can_be_switched_off, gro_is("udp_recv_offload", true, false))
+
+/* The receiver has had the first datagram of a run, and berth holds the others. */
+static struct udp_pair pair_in_mid_run(void)
+{
+    struct udp_pair pair = pair_without(NULL, BERTH_IPV4);
+    CHECK_OK(berth_set_option(pair.receiver, BERTH_OPTION_RECV_OFFLOAD, 1));
+    send_run(pair.sender, COUNT, SIZE, pair.destination);
+    receive_run(pair.receiver, 0, 1, SIZE);
+    return pair;
+}
+
+TEST(linux_udp, hand_over_that_lacks_a_resource_at_either_end_loses_nothing)
+{
+    struct udp_pair pair = pair_in_mid_run();
+    struct link link = link_open(pair.port, LOCAL);
+    struct op op = {0};
+    struct rlimit files, sizes;
+    CHECK_CALL(getrlimit(RLIMIT_NOFILE, &files));
+    CHECK_CALL(getrlimit(RLIMIT_FSIZE, &sizes));
+    limit_resource(RLIMIT_FSIZE, SIZE);
+    berth_status status = berth_send_socket(link.writer, op_ticket(&op), pair.receiver);
+    limit_resource(RLIMIT_FSIZE, sizes.rlim_cur);
+    CHECK_STATUS(status, BERTH_TOO_LARGE);
+    receive_run(pair.receiver, 1, 2, SIZE);
+
+    int lowest_free = dup(descriptor_of(pair.sender));
+    close(lowest_free);
+    limit_resource(RLIMIT_NOFILE, (uint64_t)lowest_free);
+    CHECK_STATUS(berth_send_socket(link.writer, op_ticket(&op), pair.receiver),
+                 BERTH_TOO_MANY_HANDLES);
+    limit_resource(RLIMIT_NOFILE, files.rlim_cur);
+    berth_handle_retain(pair.receiver); /* so that its descriptors do not come free */
+    AWAIT_OK(&op, berth_send_socket(link.writer, op_ticket(&op), pair.receiver));
+
+    lowest_free = dup(descriptor_of(pair.sender));
+    close(lowest_free);
+    limit_resource(RLIMIT_NOFILE, (uint64_t)lowest_free + 1); /* for the socket alone */
+    AWAIT_STATUS(&op, berth_recv_socket(link.reader, op_ticket(&op)), BERTH_TOO_MANY_HANDLES);
+    limit_resource(RLIMIT_NOFILE, files.rlim_cur);
+    berth_handle_release(pair.receiver);
+    receive_run(AWAIT_OK(&op, berth_recv_socket(link.reader, op_ticket(&op))).opened, 2, COUNT,
+                SIZE);
+    CHECK_OK(berth_port_destroy(pair.port));
+}
+
+/* Sends or receives one byte with two descriptors. */
+static void pass_two(berth_handle *stream, bool sends, char *byte, int descriptors[2])
+{
+    union {
+        struct cmsghdr header;
+        char room[CMSG_SPACE(2 * sizeof(int))];
+    } control = {.room = {0}};
+    control.header.cmsg_len = CMSG_LEN(2 * sizeof(int));
+    control.header.cmsg_level = SOL_SOCKET;
+    control.header.cmsg_type = SCM_RIGHTS;
+    memcpy(CMSG_DATA(&control.header), descriptors, 2 * sizeof(int));
+    struct msghdr message = {.msg_iov = &(struct iovec){byte, 1},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    int socket = descriptor_of(stream);
+    CHECK_EQ(sends ? sendmsg(socket, &message, 0) : recvmsg(socket, &message, 0), 1);
+    memcpy(descriptors, CMSG_DATA(&control.header), 2 * sizeof(int));
+}
+
+/* What berth has sent with a socket is cut short and scrambled, and then given back to it. */
+TEST(linux_udp, damaged_datagrams_of_a_hand_over_leave_the_socket_working)
+{
+    struct udp_pair pair = pair_in_mid_run();
+    struct link link = link_open(pair.port, LOCAL);
+    struct op op = {0};
+    AWAIT_OK(&op, berth_send_socket(link.writer, op_ticket(&op), pair.receiver));
+    char byte = 0, whole[4096], damaged[sizeof whole], data[2 * SIZE];
+    int original[2] = {0};
+    pass_two(link.reader, false, &byte, original);
+    ssize_t size = pread(original[1], whole, sizeof whole, 0);
+    CHECK_GE(size, (COUNT - 1) * SIZE);
+    for (unsigned seed = 0; seed < 300; seed++) {
+        unsigned random = seed;
+        memcpy(damaged, whole, (size_t)size);
+        for (unsigned i = 0; i < seed % 60; i++)
+            damaged[rand_r(&random) % size] = (char)rand_r(&random);
+        int sent[2] = {original[0], memfd_create("damaged", MFD_ALLOW_SEALING)};
+        CHECK_CALL(write(sent[1], damaged, (size_t)(seed % 2 ? rand_r(&random) % size : size)));
+        CHECK_CALL(fcntl(sent[1], F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE));
+        pass_two(link.writer, true, &byte, sent);
+        close(sent[1]);
+        berth_handle *socket = AWAIT_OK(&op, berth_recv_socket(link.reader, op_ticket(&op))).opened;
+        AWAIT_OK(&op, berth_send_to(pair.sender, op_ticket(&op), "last", 4, &pair.destination));
+        size_t received = 0;
+        do {
+            CHECK_LE(++received, COUNT);
+            AWAIT(&op, berth_recv(socket, op_ticket(&op), data, sizeof data));
+        } while (op.result.bytes != 4 || memcmp(data, "last", 4) != 0);
+        CHECK(seed || received == COUNT);
+        close_and_wait(socket);
+    }
+    close(original[0]);
+    close(original[1]);
+    CHECK_OK(berth_port_destroy(pair.port));
+}
 
 /* A duplicate is what another process would have. berth also takes no more than it is asked for. */
 static void other_reader_gets_single_datagrams(bool adopted)
@@ -239,4 +341,30 @@ TEST(linux_udp, mark_leaves_the_sockets_dscp_and_congestion_is_reported)
     close(plain);
     CHECK_OK(berth_port_destroy(pair.port));
     free(one);
+}
+
+/* The socket's range of ports is one that another socket has. */
+TEST(linux_udp, send_or_connect_that_finds_no_free_port_fails_and_can_be_tried_again)
+{
+    enum { LOCAL_PORT_RANGE = 51 };
+    struct udp_pair pair = udp_pair_open(1, BERTH_IPV4);
+    berth_handle *socket = udp_open(pair.port, BERTH_IPV4);
+    uint32_t range = (uint32_t)pair.source.port << 16 | pair.source.port;
+    if (setsockopt(descriptor_of(socket), IPPROTO_IP, LOCAL_PORT_RANGE, &range, sizeof range) ||
+        getsockopt(descriptor_of(socket), IPPROTO_IP, LOCAL_PORT_RANGE, &range,
+                   &(socklen_t){sizeof range}))
+        SKIP("a socket has no range of ports of its own before Linux 6.3");
+    struct op op = {0};
+    berth_datagram *run = run_make(COUNT, SIZE, pair.destination);
+    AWAIT_STATUS(&op, berth_send_to(socket, op_ticket(&op), "x", 1, &pair.destination),
+                 BERTH_ADDRESS_UNAVAILABLE);
+    AWAIT_STATUS(&op, berth_send_batch(socket, op_ticket(&op), run, COUNT),
+                 BERTH_ADDRESS_UNAVAILABLE);
+    AWAIT_STATUS(&op, berth_connect(socket, op_ticket(&op), &pair.destination),
+                 BERTH_ADDRESS_UNAVAILABLE);
+    set_int(descriptor_of(socket), IPPROTO_IP, LOCAL_PORT_RANGE, 0);
+    send_run(socket, COUNT, SIZE, pair.destination);
+    receive_run(pair.receiver, 0, COUNT, SIZE);
+    CHECK_OK(berth_port_destroy(pair.port));
+    free(run);
 }

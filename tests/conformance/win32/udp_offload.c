@@ -238,6 +238,64 @@ TEST(win32_udp, adopted_socket_splits_runs_that_its_maker_has_asked_for)
     leave_and_destroy(pair.port);
 }
 
+static HANDLE(WINAPI *real_associate)(HANDLE, HANDLE, ULONG_PTR, DWORD);
+static LONG(WINAPI *real_set_information)(HANDLE, void *, void *, ULONG, int);
+
+/* These two leave a socket on its port, which it cannot leave under Wine. */
+
+static LONG WINAPI set_information(HANDLE object, void *outcome, void *data, ULONG size, int kind)
+{
+    enum { REPLACE_COMPLETION = 61 };
+    return kind == REPLACE_COMPLETION ? 0 : real_set_information(object, outcome, data, size, kind);
+}
+
+static HANDLE WINAPI associate(HANDLE object, HANDLE port, ULONG_PTR key, DWORD concurrency)
+{
+    HANDLE result = real_associate(object, port, key, concurrency);
+    return result ? result : port;
+}
+
+/* Waits for two operations, and gives the handle that each has opened. */
+static void finish_both(struct udp_pair pair, berth_ticket tickets[2], berth_handle *opened[2])
+{
+    for (int i = 0; i < 2; i++) {
+        berth_completion done = wait_one(pair.port);
+        CHECK_OK(done.status);
+        opened[done.ticket - tickets] = done.opened;
+    }
+}
+
+TEST(win32_udp, rest_of_a_run_goes_with_a_socket_that_is_handed_over)
+{
+    SUBSTITUTE(NtSetInformationFile, set_information, real_set_information);
+    SUBSTITUTE(CreateIoCompletionPort, associate, real_associate);
+    struct udp_pair pair = pair_on_stand_in(true, NULL);
+    berth_ticket tickets[2] = {0};
+    berth_handle *listener, *ends[2], *opened[2];
+    const char *name = local_name();
+    CHECK_OK(berth_local_listen(pair.port, name, &listener));
+    CHECK_OK(berth_accept(listener, &tickets[0]));
+    CHECK_OK(berth_local_connect(pair.port, &tickets[1], NULL, name));
+    finish_both(pair, tickets, ends);
+
+    CHECK_OK(berth_set_option(pair.receiver, BERTH_OPTION_RECV_OFFLOAD, 1));
+    berth_datagram *run = run_make(COUNT, LENGTH, pair.destination);
+    CHECK_EQ(finish(pair, berth_send_batch(pair.sender, tickets, run, COUNT)), COUNT);
+    memset(run->data, 0, (size_t)COUNT * LENGTH);
+    for (size_t done = 0; done < COUNT;) {
+        size_t room = done < 4 ? 2 : COUNT - done;
+        done += finish(pair, berth_recv_batch(pair.receiver, tickets, run + done, room));
+        CHECK_OK(berth_send_socket(ends[0], &tickets[0], pair.receiver));
+        CHECK_OK(berth_recv_socket(ends[1], &tickets[1]));
+        finish_both(pair, tickets, opened);
+        pair.receiver = opened[1];
+    }
+    traffic_check(run->data, (size_t)COUNT * LENGTH, 0);
+    CHECK_EQ(stand_in.message_receives, 1);
+    leave_and_destroy(pair.port);
+    free(run);
+}
+
 static void source_and_mark_reach_the_system(int refusal)
 {
     struct udp_pair pair = pair_on_stand_in(true, NULL);

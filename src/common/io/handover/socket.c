@@ -11,6 +11,7 @@
 static void clean_up(brt_op *op)
 {
     free(brt_handover_args_of(op)->message);
+    free(brt_handover_args_of(op)->unread.bytes);
 }
 
 static brt_next start_send(brt_op *op)
@@ -58,6 +59,9 @@ static berth_status reserve(berth_handle *socket, const berth_handle *stream)
         return status;
     }
     status = check_sendable(socket, stream);
+    if (!status && socket->is.kind == BRT_HANDLE_UDP) {
+        status = brt_unread_pack(socket);
+    }
     if (!status) {
         socket->flags |= BRT_HANDLE_COVERED;
         brt_handle_take(socket);
@@ -106,7 +110,13 @@ static brt_next advance_recv(brt_op *op, brt_result result)
         calls->discard(result.opened, (brt_identity){.kind = BRT_HANDLE_TCP});
         result = brt_outcome(BERTH_NOT_SUPPORTED, 0);
     }
-    return brt_step_advance(op, brt_step_wrap(op, result, is, &brt_handover_args_of(op)->socket));
+    brt_handover_args *args = brt_handover_args_of(op);
+    result = brt_step_wrap(op, result, is, &args->socket);
+    if (!result.status && is.kind == BRT_HANDLE_UDP) {
+        *brt_unread_of(args->socket) = args->unread;
+        args->unread = (brt_unread){0};
+    }
+    return brt_step_advance(op, result);
 }
 
 static void describe(const brt_op *op, berth_completion *completion)

@@ -1,7 +1,10 @@
-/* The system's call cannot be interrupted, so a thread works on
- * copies, and a query that is withdrawn only leaves its thread abandoned. That thread makes room
- * for another, and if it is still stuck when its port is destroyed, it becomes an orphan, which
- * knows no port. A thread ends when it has nothing to do, and joins the one that ended before it.
+/* The system's call blocks and cannot be interrupted, so each name that is being looked up has a
+ * thread, and every query for that name waits for the thread's one answer. A thread that takes a
+ * name starts another if more are queued. So threads are added only as fast as they block.
+ *
+ * A thread works on a copy of the name, and goes on when its queries are withdrawn. If it is still
+ * stuck when its port is destroyed, it becomes an orphan, which knows no port. A thread ends when
+ * it has nothing to do, and joins the one that ended before it.
  *
  * One lock guards everything here. It comes after a home's. */
 #include "io/name/lookup.h"
@@ -13,9 +16,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define ACTIVE_MAX 4   /* a port's threads that are not abandoned */
-#define THREADS_MAX 16 /* all of a port's threads */
-#define ORPHANS_MAX 64 /* with so many, no look-up begins */
+#define THREADS_MAX 128 /* for a port */
+#define ORPHANS_MAX 256 /* with so many, no look-up begins */
 
 /* A destroy waits for a call that is younger, so that a quick one leaves no thread behind. */
 #define STUCK_AFTER (250 * BERTH_MILLISECOND)
@@ -25,8 +27,9 @@ typedef struct brt_lookup_thread {
     brt_thread thread;
     brt_link link;
     struct brt_resolver *resolver; /* null in an orphan */
-    brt_query *query;              /* null once it is abandoned */
+    brt_list queries;              /* that wait for its answer */
     berth_time stuck_at;           /* BERTH_FOREVER outside the system's call */
+    char host[BRT_HOST_MAX + 1];
 } lookup_thread;
 
 /* A port's look-ups. */
@@ -34,8 +37,8 @@ typedef struct brt_resolver {
     brt_link link;
     berth_port *port;
     brt_list queue, threads;
-    size_t queued;
-    uint32_t thread_count, starting, abandoned;
+    uint32_t thread_count;
+    bool starting; /* one of the threads has yet to look at the queue */
     lookup_thread *last_ended;
 } resolver;
 
@@ -45,6 +48,8 @@ static struct lookups {
     uint32_t orphans;
     lookup_thread *last_ended_orphan;
 } lookups;
+
+#define QUERY_OF(pointer) BERTH_CONTAINER_OF(pointer, brt_query, link)
 
 static void join(lookup_thread *ended)
 {
@@ -60,43 +65,66 @@ static void remove_thread(resolver *owner, lookup_thread *thread)
     owner->thread_count--;
 }
 
-/* Asks the system, and answers the query if it is still wanted. It drops the lock meanwhile. */
+static void wait_for(lookup_thread *thread, brt_query *query)
+{
+    query->thread = thread;
+    brt_list_append(&thread->queries, &query->link);
+}
+
+/* Gives false if no thread is asking the system for the query's name. */
+static bool share_answer(resolver *owner, brt_query *query)
+{
+    BRT_LIST_EACH (link, &owner->threads) {
+        lookup_thread *thread = BERTH_CONTAINER_OF(link, lookup_thread, link);
+        if (thread->stuck_at != BERTH_FOREVER && !strcmp(thread->host, query->host)) {
+            wait_for(thread, query);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void answer_all(lookup_thread *self, brt_result result, const berth_address *found)
+{
+    while (self->queries.first) {
+        brt_query *query = QUERY_OF(self->queries.first);
+        brt_op *op = query->op;
+        if (!brt_lock_home_under(op, &lookups.lock)) {
+            continue;
+        }
+        brt_list_remove(&self->queries, &query->link);
+        brt_lock_drop(&lookups.lock);
+        brt_home *home = brt_load_relaxed(&op->home);
+        if (query->answered(op, result, found)) {
+            brt_op_conclude(op);
+        }
+        brt_lock_drop(&home->lock);
+        brt_lock_take(&lookups.lock);
+    }
+}
+
+static berth_status add_thread_if_needed(resolver *owner);
+
+/* Asks the system, and answers the queries that are still wanted. It drops the lock meanwhile. */
 static void look_up(lookup_thread *self, brt_query *query)
 {
-    const brt_sync_calls *calls = self->resolver->port->backend->sync_calls;
-    char host[sizeof query->host];
-    memcpy(host, query->host, sizeof host);
-    query->thread = self;
-    self->query = query;
+    resolver *owner = self->resolver;
+    const brt_sync_calls *calls = owner->port->backend->sync_calls;
+    memcpy(self->host, query->host, sizeof self->host);
+    wait_for(self, query);
     self->stuck_at = brt_deadline_after(STUCK_AFTER);
+    /* A shutdown is about to withdraw the queue. */
+    if (!brt_port_refuses(owner->port)) {
+        add_thread_if_needed(owner);
+    }
     brt_lock_drop(&lookups.lock);
 
     berth_address found[BRT_ADDRESSES_MAX];
-    brt_result result = calls->resolve(host, found, BRT_ADDRESSES_MAX);
+    brt_result result = calls->resolve(self->host, found, BRT_ADDRESSES_MAX);
 
     brt_lock_take(&lookups.lock);
     self->stuck_at = BERTH_FOREVER;
-    while (self->query && !brt_lock_home_under(query->op, &lookups.lock)) {
-    }
-    if (!self->query) {
-        if (self->resolver) {
-            self->resolver->abandoned--;
-        }
-        return;
-    }
-    brt_lock_drop(&lookups.lock);
-    brt_op *op = query->op;
-    brt_home *home = brt_load_relaxed(&op->home);
-    if (query->answered(op, result, found)) {
-        brt_op_conclude(op);
-    }
-    brt_lock_drop(&home->lock);
-    brt_lock_take(&lookups.lock);
-}
-
-static uint32_t active_threads(const resolver *owner)
-{
-    return owner->thread_count - owner->abandoned;
+    answer_all(self, result, found);
 }
 
 static void thread_main(void *argument)
@@ -104,11 +132,12 @@ static void thread_main(void *argument)
     lookup_thread *self = argument;
     brt_lock_take(&lookups.lock);
     resolver *owner = self->resolver;
-    owner->starting--;
-    for (; owner && owner->queue.first && active_threads(owner) <= ACTIVE_MAX;
-         owner = self->resolver) {
-        owner->queued--;
-        look_up(self, BERTH_CONTAINER_OF(brt_list_shift(&owner->queue), brt_query, link));
+    owner->starting = false;
+    for (; owner && owner->queue.first; owner = self->resolver) {
+        brt_query *query = QUERY_OF(brt_list_shift(&owner->queue));
+        if (!share_answer(owner, query)) {
+            look_up(self, query);
+        }
     }
     if (owner) {
         remove_thread(owner, self);
@@ -124,8 +153,7 @@ static void thread_main(void *argument)
 
 static berth_status add_thread_if_needed(resolver *owner)
 {
-    if (owner->queued <= owner->starting || active_threads(owner) >= ACTIVE_MAX ||
-        owner->thread_count == THREADS_MAX) {
+    if (!owner->queue.first || owner->starting || owner->thread_count == THREADS_MAX) {
         return BERTH_OK;
     }
     lookup_thread *added = malloc(sizeof *added);
@@ -140,7 +168,7 @@ static berth_status add_thread_if_needed(resolver *owner)
     }
     brt_list_append(&owner->threads, &added->link);
     owner->thread_count++;
-    owner->starting++;
+    owner->starting = true;
     return BERTH_OK;
 }
 
@@ -169,26 +197,22 @@ static resolver *resolver_for(berth_port *port)
     return made;
 }
 
-static void dequeue(brt_query *query)
-{
-    brt_list_remove(&query->resolver->queue, &query->link);
-    query->resolver->queued--;
-}
-
 static berth_status enqueue(brt_query *query)
 {
     resolver *owner = query->resolver = resolver_for(brt_op_port(query->op));
     if (!owner) {
         return BERTH_NO_MEMORY;
     }
+    if (share_answer(owner, query)) {
+        return BERTH_OK;
+    }
     query->thread = NULL;
     brt_list_append(&owner->queue, &query->link);
-    owner->queued++;
     berth_status status = add_thread_if_needed(owner);
     if (owner->thread_count) {
         return BERTH_OK; /* each looks at the queue before it ends */
     }
-    dequeue(query);
+    brt_list_remove(&owner->queue, &query->link);
     return status;
 }
 
@@ -203,17 +227,8 @@ berth_status brt_query_submit(brt_query *query)
 void brt_query_withdraw(brt_query *query)
 {
     brt_lock_take(&lookups.lock);
-    resolver *owner = query->resolver;
-    if (query->thread) {
-        query->thread->query = NULL;
-        owner->abandoned++;
-        /* A shutdown is about to withdraw the queue too. */
-        if (!brt_port_refuses(owner->port)) {
-            add_thread_if_needed(owner);
-        }
-    } else {
-        dequeue(query);
-    }
+    brt_list_remove(query->thread ? &query->thread->queries : &query->resolver->queue,
+                    &query->link);
     brt_lock_drop(&lookups.lock);
 }
 

@@ -17,7 +17,7 @@ typedef struct brt_query {
     /* lookup.c's, under its lock. */
     struct brt_resolver *resolver;
     struct brt_lookup_thread *thread; /* null while it is queued */
-    brt_link link;
+    brt_link link;                    /* in the queue, or in that thread's list */
 } brt_query;
 
 /* After BERTH_OK, `answered` is called once, unless the query is withdrawn first. */

@@ -1,11 +1,11 @@
 #include "io/net/offload.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* A run must fit one IP packet, with room for options and extension headers. */
 #define RUN_BYTES_MAX 65000
 
-#define TELLING_RUN 4
 #define PLAIN_STEPS 64
 
 static const uint8_t mapped_prefix[12] = {[10] = 0xff, [11] = 0xff};
@@ -69,17 +69,6 @@ size_t brt_run_length(const brt_batch_args *batch, size_t first)
     return length;
 }
 
-bool brt_has_run(const berth_datagram *datagrams, size_t count)
-{
-    size_t length = 1;
-    for (size_t i = 1; i < count && length < TELLING_RUN; i++) {
-        bool alike = datagrams[i].bytes == datagrams[i - 1].bytes &&
-                     same_address(&datagrams[i].address, &datagrams[i - 1].address);
-        length = alike ? length + 1 : 1;
-    }
-    return length == TELLING_RUN;
-}
-
 bool brt_segmenting_begin(brt_segmenting *state, const brt_op *op,
                           bool (*offers)(berth_handle *handle))
 {
@@ -117,6 +106,63 @@ size_t brt_message_take(brt_message *message, const brt_batch_args *batch, size_
         }
         message->left -= size;
         message->next = is_last ? NULL : message->next + size;
+    }
+    return done;
+}
+
+/* Comes before the bytes of each datagram in a brt_unread. Programs of every width agree on it. */
+typedef struct unread_header {
+    uint32_t size;
+    berth_address source;
+    berth_datagram_info info;
+} unread_header;
+
+berth_status brt_unread_add(brt_unread *unread, brt_message *message)
+{
+    if (!message->next) {
+        return BERTH_OK;
+    }
+    size_t most = message->segment ? message->left / message->segment + 1 : 1;
+    size_t kept = unread->end - unread->at;
+    char *bytes = calloc(1, kept + most * sizeof(unread_header) + message->left);
+    if (!bytes) {
+        return BERTH_NO_MEMORY;
+    }
+    if (kept) {
+        memcpy(bytes, unread->bytes + unread->at, kept);
+    }
+    free(unread->bytes);
+    *unread = (brt_unread){bytes, 0, kept};
+    while (message->next) {
+        berth_datagram one = {.data = bytes + unread->end + sizeof(unread_header),
+                              .size = message->left};
+        brt_message_take(message, &(brt_batch_args){&one, NULL, 1}, 0);
+        unread_header header = {(uint32_t)one.bytes, message->source, message->info};
+        memcpy(bytes + unread->end, &header, sizeof header);
+        unread->end += sizeof header + one.bytes;
+    }
+    return BERTH_OK;
+}
+
+size_t brt_unread_take(brt_unread *unread, const brt_batch_args *batch)
+{
+    size_t done = 0;
+    while (unread->bytes && done < batch->count) {
+        unread_header header;
+        size_t left = unread->end - unread->at;
+        if (left >= sizeof header) {
+            memcpy(&header, unread->bytes + unread->at, sizeof header);
+        }
+        if (left < sizeof header || header.size > left - sizeof header ||
+            !brt_family_valid(header.source.family)) {
+            free(unread->bytes);
+            *unread = (brt_unread){0};
+            break;
+        }
+        brt_message message = {unread->bytes + unread->at + sizeof header, header.size, 0,
+                               header.source, header.info};
+        done = brt_message_take(&message, batch, done);
+        unread->at += sizeof header + header.size;
     }
     return done;
 }

@@ -14,9 +14,6 @@
 /* How many of the datagrams to be sent, from `first` on, make a run: at least 1. */
 size_t brt_run_length(const brt_batch_args *batch, size_t first);
 
-/* Whether datagrams that were received one by one could have come as a run. */
-bool brt_has_run(const berth_datagram *datagrams, size_t count);
-
 /* Whether a socket sends runs. All-zero has yet to ask the system. */
 typedef struct brt_segmenting {
     bool asked, offered;
@@ -43,6 +40,28 @@ typedef struct brt_message {
 /* Fills the batch from `done` on, until it is full or the message is spent. Gives the new `done`.
  */
 size_t brt_message_take(brt_message *message, const brt_batch_args *batch, size_t done);
+
+/* Datagrams that berth has taken from a socket and no receive has had, in the form in which they
+ * travel with it in a hand-over. Receives get them before anything else. All-zero is empty. */
+typedef struct brt_unread {
+    char *bytes; /* from malloc */
+    size_t at, end;
+} brt_unread;
+
+/* More than any socket's come to. */
+#define BRT_UNREAD_MAX ((size_t)4 << 20)
+
+/* Moves what is left of a message to the end. Gives BERTH_NO_MEMORY, with both as they were. */
+berth_status brt_unread_add(brt_unread *unread, brt_message *message);
+
+/* Fills the batch from its start, and gives the count. The bytes are another process's, so it drops
+ * them from where they stop making sense. */
+size_t brt_unread_take(brt_unread *unread, const brt_batch_args *batch);
+
+/* The system's, for a UDP socket. The second readies a locked one with no operation for a
+ * hand-over, by moving all that berth holds to its brt_unread. The socket stays usable. */
+brt_unread *brt_unread_of(berth_handle *socket);
+berth_status brt_unread_pack(berth_handle *socket);
 
 /* Notes where a message came to. `bytes` is an address of `family`. */
 void brt_message_came_to(brt_message *message, unsigned family, const void *bytes,
