@@ -23,6 +23,7 @@
 #include "berth/standard.h"
 #include "berth/stats.h"
 #include "berth/status.h"
+#include "berth/storage.h"
 #include "berth/stream.h"
 #include "berth/sync.h"
 #include "berth/task.h"

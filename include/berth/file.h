@@ -9,8 +9,8 @@
 /* The most bytes in a path, without its terminator. */
 #define BERTH_PATH_MAX 4095
 
-/* With BERTH_FILE_UNBUFFERED, every offset, size and buffer address is a multiple of this, and
- * appending is not possible. Otherwise the starting call gives BERTH_INVALID_ARGUMENT. */
+/* An alignment that suits unbuffered files on all usual disks. berth_file_alignment gives a file's
+ * own, which is often less. */
 #define BERTH_FILE_ALIGNMENT 4096
 
 /* The `flags` of an open, joined with |. */
@@ -21,7 +21,12 @@ enum {
     BERTH_FILE_EXCLUSIVE = 8,   /* with CREATE: BERTH_EXISTS if it is there */
     BERTH_FILE_TRUNCATE = 16,   /* with WRITE: empty it */
     BERTH_FILE_UNBUFFERED = 32, /* bypass the system's cache */
-    BERTH_FILE_DIRECTORY = 64   /* alone: a directory, to open files in or to flush */
+    BERTH_FILE_DIRECTORY = 64,  /* alone: a directory, to open files in or to flush */
+    /* With WRITE: each change is durable when it completes, as for berth_file_write_durable. */
+    BERTH_FILE_WRITE_THROUGH = 512,
+    /* Without CREATE or TRUNCATE: the path may name a block device. That is always unbuffered, and
+     * writing needs one that is not mounted, or the open gives BERTH_IN_USE. */
+    BERTH_FILE_DEVICE = 1024
 };
 
 enum {
@@ -84,6 +89,12 @@ BERTH_API berth_status berth_file_open_temporary(berth_port *port, berth_ticket 
 BERTH_API berth_status berth_file_open_in(berth_handle *directory, berth_ticket *ticket,
                                           const char *path);
 
+/* What every offset, size and buffer address of an operation on this file must be a multiple of: a
+ * power of two, which is 1 unless the file is unbuffered. A starting call that breaks the rule, or
+ * appends to an unbuffered file, gives BERTH_INVALID_ARGUMENT. Gives 0 for a handle that is not a
+ * file. Any thread. */
+BERTH_API size_t berth_file_alignment(const berth_handle *file);
+
 /* Fills the buffers, or reads up to the end of the file. A read that starts at or past the end
  * completes with BERTH_END_OF_STREAM. Offsets end at INT64_MAX. */
 BERTH_API berth_status berth_file_read(berth_handle *file, berth_ticket *ticket, void *data,
@@ -102,9 +113,26 @@ BERTH_API berth_status berth_file_writev(berth_handle *file, berth_ticket *ticke
 BERTH_API berth_status berth_file_append(berth_handle *file, berth_ticket *ticket, const void *data,
                                          size_t size);
 
+/* A write and then berth_file_flush_data, as one operation: BERTH_OK means that it is durable.
+ * Those that are in flight together share their flushes. With any other status nothing is promised
+ * of the `bytes` that were written. */
+BERTH_API berth_status berth_file_write_durable(berth_handle *file, berth_ticket *ticket,
+                                                const void *data, size_t size, uint64_t offset);
+BERTH_API berth_status berth_file_writev_durable(berth_handle *file, berth_ticket *ticket,
+                                                 const berth_buffer *buffers, size_t count,
+                                                 uint64_t offset);
+
 /* Completes when every write that had completed before this call is durable. For a directory,
- * that is every create, rename and removal in it: flushing a file does not make its name last. */
+ * that is every create, rename and removal in it: flushing a file does not make its name last.
+ *
+ * After a failure the system may have dropped what it could not write. So every later flush and
+ * durable write of the handle, and its close, fail with the same status. To go on, open the file
+ * again, and write again all that no flush has confirmed. */
 BERTH_API berth_status berth_file_flush(berth_handle *file, berth_ticket *ticket);
+
+/* berth_file_flush for a file's contents and size, which may leave out its times. That often saves
+ * a write to the disk. */
+BERTH_API berth_status berth_file_flush_data(berth_handle *file, berth_ticket *ticket);
 
 /* Completes with the file's size in `bytes`. If `info` is not null it is filled too, and belongs to
  * berth until the completion. */
@@ -141,13 +169,15 @@ BERTH_API berth_status berth_file_set_times(berth_port *port, berth_ticket *tick
 /* Completes when this handle has locked `size` bytes, at least 1, at `offset`, which may be beyond
  * the end. The wait takes no thread, and one that is cancelled has locked nothing. The lock keeps
  * out those of other handles, in this process or another, until it is unlocked or the handle is
- * closed. On Windows it also keeps out their reads and writes. The ranges that one handle holds
- * must not overlap. An exclusive lock needs BERTH_FILE_WRITE and a shared one BERTH_FILE_READ, or
- * it completes with BERTH_ACCESS_DENIED. A system with no such locks gives BERTH_NOT_SUPPORTED. */
+ * closed. On Windows it also keeps out their reads and writes. A range that overlaps one which this
+ * handle holds, or is waiting for, completes with BERTH_WOULD_DEADLOCK. An exclusive lock needs
+ * BERTH_FILE_WRITE and a shared one BERTH_FILE_READ, or it completes with BERTH_ACCESS_DENIED. A
+ * system with no such locks gives BERTH_NOT_SUPPORTED. */
 BERTH_API berth_status berth_file_lock(berth_handle *file, berth_ticket *ticket, uint64_t offset,
                                        uint64_t size, uint32_t flags);
 
-/* Releases one lock. `offset` and `size` must be those that it was taken with. */
+/* Releases one lock. Completes with BERTH_INVALID_ARGUMENT unless this handle holds a lock that was
+ * taken with exactly this `offset` and `size`. */
 BERTH_API berth_status berth_file_unlock(berth_handle *file, berth_ticket *ticket, uint64_t offset,
                                          uint64_t size);
 

@@ -30,4 +30,9 @@ typedef berth_status berth_job_function(void *key, uint64_t *bytes);
 BERTH_API berth_status berth_job(berth_port *port, berth_ticket *ticket, void *key,
                                  berth_job_function *function);
 
+/* Sets the most file threads that the port makes from now on: 1 to BERTH_THREADS_MAX, and 64 until
+ * this is called. Up to 8 of them run at once, and one more for each that is blocked. Any thread.
+ * Gives BERTH_OK or BERTH_INVALID_ARGUMENT. */
+BERTH_API berth_status berth_port_set_max_file_threads(berth_port *port, uint32_t count);
+
 #endif

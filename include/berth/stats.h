@@ -4,10 +4,11 @@
 
 #include "status.h"
 
-/* A port's two kinds of thread: I/O workers run handlers, and work threads run jobs. */
-typedef enum berth_tier { BERTH_TIER_IO = 0, BERTH_TIER_WORK = 1 } berth_tier;
+/* A port's kinds of thread: I/O workers run handlers, work threads run jobs, and file threads make
+ * the system's calls that may wait, such as an open, a flush or a spawn. */
+typedef enum berth_tier { BERTH_TIER_IO = 0, BERTH_TIER_WORK = 1, BERTH_TIER_FILE = 2 } berth_tier;
 
-/* The threads and the queue of one tier. */
+/* The threads and the queue of one tier. A file thread's call counts as a job. */
 typedef struct berth_tier_stats {
     uint32_t running;      /* threads in a handler or job, and not known to be blocked */
     uint32_t blocked;      /* threads in a handler or job, and last seen blocked */
@@ -32,12 +33,16 @@ typedef struct berth_stats {
  * Gives BERTH_OK or BERTH_INVALID_ARGUMENT. */
 BERTH_API berth_status berth_port_stats(berth_port *port, berth_stats *stats);
 
+/* The same for one tier, which may also be BERTH_TIER_FILE. */
+BERTH_API berth_status berth_port_tier_stats(berth_port *port, berth_tier tier,
+                                             berth_tier_stats *stats);
+
 /* The handler or job that has held a thread longest in a starved tier. */
 typedef struct berth_starvation {
     berth_tier tier;
     bool blocked; /* else it computes */
     /* Its berth_name_handler name; else its function's symbol, or module and offset; else, when the
-     * program waits by itself, the operation's name. */
+     * program waits by itself and on a file thread, the operation's name. */
     const char *name;
     void (*function)(void); /* the callback or job function, or null */
     void *key;              /* its completion's key, to compare only: it may have been freed */

@@ -1,6 +1,6 @@
 # One program, through the public API alone, for every backend.
 conformance_sources = []
-foreach part : ['core', 'io', 'files', 'process', 'streams', 'tasks', 'sync', system]
+foreach part : ['core', 'io', 'files', 'disk', 'process', 'streams', 'tasks', 'sync', system]
   subdir(part)
 endforeach
 

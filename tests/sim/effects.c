@@ -2,6 +2,7 @@
 #include "kernel.h"
 
 #include "io/file/append.h"
+#include "io/file/flush.h"
 #include "io/file/open.h"
 #include "io/file/transfer.h"
 #include "io/gather.h"
@@ -24,6 +25,9 @@ void sim_effects_begin(void)
 static brt_result fail_with(sim_record *record, berth_status status)
 {
     record->error = status;
+    if (record->kind == SIM_WRITE || record->kind == SIM_APPEND) {
+        record->subject->write_failed = true;
+    }
     return (brt_result){.status = (int)status, .native_error = 1};
 }
 
@@ -126,7 +130,7 @@ static brt_result transmit(sim_record *record, const brt_op *op)
         count = some_of(span_size(span_of(op)));
         move_bytes(record, span_of(op), count, false);
     }
-    record->succeeded = record->moved == record->size;
+    record->succeeded = record->moved == record->size && !record->durable;
     return brt_outcome(BERTH_OK, count);
 }
 
@@ -148,10 +152,30 @@ static brt_result transmit_gathered(const brt_op *op, const berth_buffer *buffer
             move_bytes(record, brt_cursor_remainder(&from), 1, false);
             brt_cursor_advance(&from, 1);
         }
-        record->succeeded = share && record->moved == record->size;
+        record->succeeded = share && record->moved == record->size && !record->durable;
         left -= share;
     }
     return brt_outcome(BERTH_OK, sent);
+}
+
+/* One call serves the flushes and durable writes that it has gathered. */
+static brt_result flush(brt_op *op)
+{
+    sim_subject *file = sim_record_of(op)->subject;
+    SIM_CHECK(!file->flush_failed, "a flush follows one that failed, and would hide the loss");
+    if (!sim_one_in(4)) {
+        brt_flush_gather(op);
+    }
+    file->flush_failed = sim_one_in(effects.error_odds);
+    brt_result result = brt_outcome(BERTH_OK, 0);
+    do {
+        sim_record *record = sim_record_of(op);
+        SIM_EXPECT(record->durable && record->moved == record->size, record,
+                   "it is flushed before it is written");
+        record->succeeded = !file->flush_failed;
+        result = file->flush_failed ? fail_with(record, BERTH_IO_ERROR) : result;
+    } while ((op = brt_op_behind(op)) && op->phase == BRT_PARKED);
+    return result;
 }
 
 static brt_result open_native(sim_record *record)
@@ -189,6 +213,9 @@ static sim_record *record_for(const brt_op *op, sim_record *spare)
 brt_result sim_step_happens(brt_op *op)
 {
     sim_record spare, *record = record_for(op, &spare);
+    if (sim_kind_of(op) == SIM_FLUSH) {
+        return flush(op);
+    }
     if (sim_kind_of(op) != SIM_CLOSE && sim_one_in(effects.error_odds)) {
         return setback(record, sim_kind_of(op));
     }
@@ -215,7 +242,7 @@ brt_result sim_step_happens(brt_op *op)
         return transmit(record, op);
     case SIM_OPEN:
         sim_touch(brt_open_args_of(op)->path);
-        return open_native(record);
+        return brt_open_wrap(op, open_native(record).opened, 0, (brt_identity){0});
     case SIM_LOCAL_CONNECT:
         sim_touch(brt_local_connect_args_of(op)->name);
         return open_native(record);

@@ -17,6 +17,7 @@ const brt_system_op brt_system_open = {SIM_OPEN};
 const brt_system_op brt_system_read = {SIM_READ};
 const brt_system_op brt_system_write = {SIM_WRITE};
 const brt_system_op brt_system_append = {SIM_APPEND};
+const brt_system_op brt_system_flush = {SIM_FLUSH};
 const brt_system_op brt_system_close = {SIM_CLOSE};
 
 const char *sim_kind_name(sim_kind kind)
@@ -41,6 +42,7 @@ const char *sim_kind_name(sim_kind kind)
         [SIM_READ] = "file_read",
         [SIM_WRITE] = "file_write",
         [SIM_APPEND] = "file_append",
+        [SIM_FLUSH] = "file_flush",
         [SIM_CLOSE] = "close",
     };
     return names[kind];

@@ -30,6 +30,7 @@ typedef enum sim_kind {
     SIM_READ,
     SIM_WRITE,
     SIM_APPEND,
+    SIM_FLUSH,
     SIM_CLOSE
 } sim_kind;
 

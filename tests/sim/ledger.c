@@ -22,8 +22,9 @@ struct sim_direction *sim_direction_of(sim_subject *subject, sim_kind kind)
     case SIM_SEND:
     case SIM_SEND_FILE:
     case SIM_HALF_CLOSE:
-    case SIM_APPEND:
         return &subject->output;
+    case SIM_APPEND: /* a durable one makes way for the next before it is flushed */
+        return subject->writes_through ? NULL : &subject->output;
     default:
         return NULL;
     }

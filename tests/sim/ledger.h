@@ -22,7 +22,8 @@ typedef struct sim_subject {
     uint32_t starts;
     bool connecting; /* inside berth_connect, which nothing may overtake */
     bool close_called, close_accepted, half_closed, had_timeout;
-    berth_time drain_deadline;  /* or BERTH_FOREVER */
+    bool writes_through, write_failed, flush_failed; /* a file's */
+    berth_time drain_deadline;                       /* or BERTH_FOREVER */
     struct sim_subject *serial; /* the first handle of its serial context, or null */
     bool in_serial_handler;     /* of that context */
     struct sim_direction {
@@ -52,6 +53,7 @@ typedef struct sim_record {
     sim_subject *file;    /* that it sends */
     berth_time deadline, due;
     bool resumes, wants_inline;
+    bool durable; /* it has succeeded only once a flush has followed its last byte */
     bool late_for_close, late_for_shutdown;
     bool cancel_called, cancel_accepted, complete_called, complete_accepted;
     uint8_t *data; /* buffers and their array, freed at delivery */

@@ -17,12 +17,22 @@ static bool follows_failed_send(const sim_record *record)
     return false;
 }
 
+/* Whether its file has lost a write, which fails whatever would confirm it. */
+static bool follows_loss(const sim_record *record, berth_status status)
+{
+    const sim_subject *file = record->subject;
+    return (record->durable || record->kind == SIM_CLOSE) &&
+           ((status == BERTH_IO_ERROR && (file->write_failed || file->flush_failed)) ||
+            (status == BERTH_TIMED_OUT && record->durable && file->drain_deadline <= sim.now));
+}
+
 static bool has_reason(const sim_record *record, berth_status status)
 {
     const sim_subject *subject = record->subject;
-    bool drained = subject && subject->drain_deadline != BERTH_FOREVER &&
-                   (is_sending(record) || record->kind == SIM_HALF_CLOSE ||
-                    record->kind == SIM_WRITE || record->kind == SIM_APPEND);
+    bool drained =
+        subject && subject->drain_deadline != BERTH_FOREVER &&
+        (is_sending(record) || record->kind == SIM_HALF_CLOSE || record->kind == SIM_WRITE ||
+         record->kind == SIM_APPEND || record->kind == SIM_FLUSH);
     switch (status) {
     case BERTH_CANCELLED:
         return record->kind != SIM_CLOSE && record->kind != SIM_POST &&
@@ -39,7 +49,7 @@ static bool has_reason(const sim_record *record, berth_status status)
     case BERTH_NO_MEMORY:
         return sim.shortage || record->error == status;
     default:
-        return record->error == status;
+        return record->error == status || follows_loss(record, status);
     }
 }
 
@@ -50,9 +60,11 @@ static void check_success(const sim_record *record, const berth_completion *comp
         SIM_EXPECT(sim.now >= record->due, record, "rule 13: it fires early");
         SIM_EXPECT(record->due <= ledger.swept_at, record, "rule 15: it outlasts a shutdown");
         return;
+    case SIM_CLOSE:
+        SIM_EXPECT(!record->subject->flush_failed, record, "it hides a failed flush");
+        return;
     case SIM_POST:
     case SIM_STOP:
-    case SIM_CLOSE:
     case SIM_RESOLVE:
         return;
     case SIM_PEND:
@@ -95,7 +107,8 @@ static void check_failure(const sim_record *record, berth_status status)
     SIM_EXPECT(!(swept && is_sending(record) && is_owed_a_step(record)), record,
                "it is lost behind a deferred send");
     bool unattached = record->opened != -1 && sim.shortage;
-    SIM_EXPECT(!record->succeeded || unattached, record, "rule 11: its own result is lost");
+    SIM_EXPECT(!record->succeeded || unattached || follows_loss(record, status), record,
+               "rule 11: its own result is lost");
     SIM_EXPECT(!record->complete_accepted, record, "berth_complete's result is lost");
     SIM_EXPECT(record->opened == -1 || !sim_native_is_open(record->opened), record,
                "rule 11: the handle that it opened is lost");

@@ -72,7 +72,9 @@ static berth_status call_on_port(sim_record *record, berth_ticket *ticket)
     case SIM_LOCAL_CONNECT:
         return berth_local_connect(port, ticket, record, "name");
     default:
-        return berth_file_open(port, ticket, record, "path", BERTH_FILE_READ | BERTH_FILE_WRITE);
+        return berth_file_open(port, ticket, record, "path",
+                               BERTH_FILE_READ | BERTH_FILE_WRITE |
+                                   (sim_one_in(3) ? BERTH_FILE_WRITE_THROUGH : 0));
     }
 }
 
@@ -92,9 +94,15 @@ static berth_status call_to_transfer(sim_record *record, berth_ticket *ticket)
         return plain ? berth_file_read(handle, ticket, with->bytes, record->size, 0)
                      : berth_file_readv(handle, ticket, with->pieces, PIECES, 0);
     case SIM_WRITE:
+        record->durable = record->subject->writes_through;
+        if (sim_one_in(3)) {
+            record->durable = true;
+            return berth_file_writev_durable(handle, ticket, with->pieces, PIECES, 0);
+        }
         return plain ? berth_file_write(handle, ticket, with->bytes, record->size, 0)
                      : berth_file_writev(handle, ticket, with->pieces, PIECES, 0);
     case SIM_APPEND:
+        record->durable = record->subject->writes_through;
         return berth_file_append(handle, ticket, with->bytes, record->size);
     default: {
         size_t head = with->pieces[0].size;
@@ -108,6 +116,9 @@ static berth_status call_on_handle(sim_record *record, berth_ticket *ticket)
 {
     berth_handle *handle = record->subject->handle;
     switch (record->kind) {
+    case SIM_FLUSH:
+        record->durable = true;
+        return (sim_one_in(2) ? berth_file_flush : berth_file_flush_data)(handle, ticket);
     case SIM_ACCEPT:
         return berth_accept(handle, ticket);
     case SIM_CONNECT:
@@ -213,13 +224,13 @@ static void send_in_a_row(sim_place *place, sim_subject *subject)
 
 static sim_kind kind_for(const sim_subject *subject)
 {
-    static const sim_kind for_files[] = {SIM_READ, SIM_WRITE, SIM_APPEND};
+    static const sim_kind for_files[] = {SIM_READ, SIM_WRITE, SIM_APPEND, SIM_FLUSH};
     static const sim_kind for_streams[] = {SIM_RECV, SIM_RECV_POOLED, SIM_SEND};
     if (subject->kind == BRT_HANDLE_TCP_LISTENER) {
         return SIM_ACCEPT;
     }
     if (subject->kind == BRT_HANDLE_FILE) {
-        return for_files[sim_below(3)];
+        return for_files[sim_below(4)];
     }
     if (subject->kind == BRT_HANDLE_TCP && !subject->starts && sim_one_in(2)) {
         return SIM_CONNECT;

@@ -30,6 +30,7 @@ void sim_subject_add(berth_handle *handle, brt_handle_kind kind)
     /* It looks closed to the other threads until it is ready. */
     *subject = (sim_subject){
         .handle = handle, .kind = kind, .close_called = true, .drain_deadline = BERTH_FOREVER};
+    subject->writes_through = handle->is.file_flags & BRT_FILE_WRITE_THROUGH;
     subject->native = berth_handle_native(handle);
     SIM_CHECK(!berth_handle_set_key(handle, subject), "a new handle takes no key");
     subject->serial = sim_one_in(3) ? serialize(subject) : NULL;

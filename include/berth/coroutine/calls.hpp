@@ -118,6 +118,20 @@ inline auto file_flush(berth_handle *file) noexcept
     return operation([=](berth_ticket *t) { return berth_file_flush(file, t); }, gives_nothing());
 }
 
+inline auto file_flush_data(berth_handle *file) noexcept
+{
+    return operation([=](berth_ticket *t) { return berth_file_flush_data(file, t); },
+                     gives_nothing());
+}
+
+inline auto file_write_durable(berth_handle *file, const void *data, size_t size,
+                               uint64_t offset) noexcept
+{
+    return operation(
+        [=](berth_ticket *t) { return berth_file_write_durable(file, t, data, size, offset); },
+        gives_size());
+}
+
 // Closing. These take the handle, and are shielded, so they work in a task that was cancelled.
 
 namespace detail

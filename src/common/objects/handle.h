@@ -29,17 +29,38 @@ typedef enum brt_handle_kind {
 #define BRT_ON_ANY (~BRT_ON(UNUSED))
 #define BRT_ON_STREAMS (BRT_ON(TCP) | BRT_ON(LOCAL) | BRT_ON(PIPE))
 
-/* In `file_flags`, from `identify`: the file has a position of its own, and so takes whatever a
- * pipe takes as well. */
-enum { BRT_FILE_POSITIONED = 128 };
+/* `file_flags` has BERTH_FILE_READ, _WRITE, _UNBUFFERED and _DIRECTORY, and these. */
+enum {
+    BRT_FILE_WRITE_THROUGH = 4,
+    /* What stores it, if the backend knows: one of the next three. */
+    BRT_FILE_STORE = 24,
+    BRT_FILE_ON_DISK = 8,
+    BRT_FILE_IN_MEMORY = 16,
+    BRT_FILE_ON_SERVER = 24,
+    /* From `identify`: it has a position of its own, and so takes whatever a pipe takes as well. */
+    BRT_FILE_POSITIONED = 128
+};
 
 /* What a handle is, as a backend needs to know it. Fixed once attached, but for berth_listen. */
 typedef struct brt_identity {
-    uint8_t kind;       /* a brt_handle_kind */
-    uint8_t family;     /* a berth_family, for TCP and UDP */
-    uint8_t file_flags; /* BERTH_FILE_* */
+    uint8_t kind; /* a brt_handle_kind */
+    union {
+        uint8_t family;          /* a berth_family, for TCP and UDP */
+        uint8_t alignment_shift; /* a file's alignment is 2 to this power */
+    };
+    uint8_t file_flags;
     bool adopted;
 } brt_identity;
+
+/* The system's alignment for an unbuffered file is 0 if it does not say. */
+static inline void brt_identity_align(brt_identity *is, uint32_t alignment)
+{
+    is->file_flags |= BERTH_FILE_UNBUFFERED;
+    is->alignment_shift = 0;
+    while ((uint64_t)1 << is->alignment_shift < (alignment ? alignment : BERTH_FILE_ALIGNMENT)) {
+        is->alignment_shift++;
+    }
+}
 
 enum {
     BRT_HANDLE_USED = 1,        /* it has had an operation */
@@ -59,8 +80,9 @@ struct berth_handle {
     brt_list queues[BRT_QUEUES];
     brt_identity is;
     uint16_t flags;
-    uint8_t inline_run;    /* inline completions since the last queued one */
-    uint8_t drain_failure; /* a status for the close to report, or BERTH_OK */
+    uint8_t inline_run; /* inline completions since the last queued one */
+    uint8_t
+        drain_failure; /* a status for the close, and a file's flushes, to report; or BERTH_OK */
 
     /* Nobody may use these of an UNUSED slot, so AddressSanitizer is told to watch them. */
     _Atomic berth_native native;

@@ -42,21 +42,37 @@ static void read_workers(berth_port *port, berth_stats *stats)
     brt_lock_drop(&port->threads->pool.set.lock);
 }
 
-static berth_tier_stats read_work_threads(berth_port *port)
+static berth_tier_stats read_pool(brt_blocking_pool *pool)
 {
-    brt_blocking_pool *jobs = &port->threads->jobs;
-    berth_tier_stats tier = counted(port, BERTH_TIER_WORK);
-    brt_lock_take(&jobs->set.lock);
-    BRT_LIST_EACH (link, &jobs->workers) {
+    berth_tier_stats tier = counted(pool->port, pool->tier);
+    brt_lock_take(&pool->set.lock);
+    BRT_LIST_EACH (link, &pool->workers) {
         if (brt_worker_busy(BRT_WORKER_OF(link))) {
             count_busy(BRT_WORKER_OF(link), &tier);
         }
     }
-    tier.idle = jobs->set.count - tier.running - tier.blocked;
-    tier.available = jobs->max - jobs->set.count;
-    tier.queued = jobs->queued;
-    brt_lock_drop(&jobs->set.lock);
+    tier.idle = pool->set.count - tier.running - tier.blocked;
+    tier.available = pool->max > pool->set.count ? pool->max - pool->set.count : 0;
+    tier.queued = pool->queued;
+    brt_lock_drop(&pool->set.lock);
     return tier;
+}
+
+berth_status berth_port_tier_stats(berth_port *port, berth_tier tier, berth_tier_stats *stats)
+{
+    berth_status status = brt_port_check(port);
+    status = status ? status : brt_unless(stats && (unsigned)tier < BRT_TIERS);
+    if (status) {
+        return status;
+    }
+    if (tier == BERTH_TIER_IO) {
+        berth_stats all;
+        read_workers(port, &all);
+        *stats = all.io;
+    } else {
+        *stats = read_pool(tier == BERTH_TIER_WORK ? &port->threads->jobs : &port->threads->files);
+    }
+    return BERTH_OK;
 }
 
 berth_status berth_port_stats(berth_port *port, berth_stats *stats)
@@ -68,7 +84,7 @@ berth_status berth_port_stats(berth_port *port, berth_stats *stats)
         return BERTH_FORKED;
     }
     size_t size = stats->size;
-    berth_stats all = {.size = size, .work = read_work_threads(port)};
+    berth_stats all = {.size = size, .work = read_pool(&port->threads->jobs)};
     read_workers(port, &all);
     all.handles = atomic_load(&port->handles.open) - BRT_PORT_GROUPS;
     memset(stats, 0, size);

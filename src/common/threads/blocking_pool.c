@@ -1,20 +1,26 @@
 #include "threads/blocking_pool.h"
 
-#define FILE_THREADS 8
+#include "threads/workers.h"
+
+/* The watcher sees only calls that block for milliseconds. This many keep a disk busy with shorter
+ * ones. */
+#define RUNNING_FILE_THREADS 8
+#define DEFAULT_MAX_FILE_THREADS 64
 
 typedef struct pool_thread {
     brt_worker worker;
     brt_link idle_link;
     brt_event call;
     bool is_idle;
+    bool has_probe;
 } pool_thread;
 
 static bool runs_jobs(const brt_blocking_pool *pool)
 {
-    return pool == &pool->port->threads->jobs;
+    return pool->tier == BERTH_TIER_WORK;
 }
 
-/* How many more may begin. Only jobs are ever marked as blocked. */
+/* How many more may begin. */
 static uint32_t vacancies(const brt_blocking_pool *pool)
 {
     uint32_t running = pool->working;
@@ -26,6 +32,28 @@ static uint32_t vacancies(const brt_blocking_pool *pool)
     return running < pool->limit ? pool->limit - running : 0;
 }
 
+/* A job begins and ends its own turn. A file thread that cannot be probed works unwatched. */
+static void take_turn(const brt_blocking_pool *pool, pool_thread *self, brt_work *work)
+{
+    brt_worker *worker = &self->worker;
+    self->has_probe = self->has_probe || !brt_probe_open(&worker->probe);
+    if (runs_jobs(pool) || !self->has_probe) {
+        work->perform(work, worker);
+        return;
+    }
+    if (work->of_op) {
+        const brt_op *op = brt_op_of_work(work);
+        void *key = op->flags & BRT_OWN_KEY ? op->key : brt_op_handle(op)->key;
+        brt_worker_describe(worker, brt_op_provider(op), NULL, key);
+    } else {
+        brt_worker_describe(worker, &brt_no_provider, NULL, NULL);
+        brt_store_relaxed(&worker->name, "file_work");
+    }
+    brt_worker_begin(worker);
+    work->perform(work, worker);
+    brt_worker_end(worker);
+}
+
 static void work_while_allowed(brt_blocking_pool *pool, pool_thread *self)
 {
     while (pool->queue.first && vacancies(pool)) {
@@ -35,7 +63,7 @@ static void work_while_allowed(brt_blocking_pool *pool, pool_thread *self)
         pool->queued--;
         pool->working++;
         brt_lock_drop(&pool->set.lock);
-        work->perform(work, &self->worker);
+        take_turn(pool, self, work);
         brt_lock_take(&pool->set.lock);
         pool->working--;
     }
@@ -66,14 +94,14 @@ static void thread_main(void *argument)
 {
     brt_blocking_pool *pool = argument;
     pool_thread self = {
-        .worker = {.port = pool->port, .thread = berth_thread_id(), .tier = BERTH_TIER_WORK}};
+        .worker = {.port = pool->port, .thread = berth_thread_id(), .tier = pool->tier}};
     if (runs_jobs(pool)) {
         brt_signal_mask_set(&pool->port->threads->signal_mask);
     }
-    bool ready = !runs_jobs(pool) || !brt_probe_open(&self.worker.probe);
+    self.has_probe = !brt_probe_open(&self.worker.probe);
     brt_lock_take(&pool->set.lock);
     pool->called--;
-    if (!ready) {
+    if (runs_jobs(pool) && !self.has_probe) {
         brt_watcher_wake(pool->port); /* to try again */
         return;
     }
@@ -82,7 +110,7 @@ static void thread_main(void *argument)
         work_while_allowed(pool, &self);
     } while (await_call(pool, &self));
     brt_list_remove(&pool->workers, &self.worker.link);
-    if (runs_jobs(pool)) {
+    if (self.has_probe) {
         brt_probe_close(&self.worker.probe);
     }
 }
@@ -130,7 +158,7 @@ brt_next brt_blocking_submit(brt_blocking_pool *pool, brt_op *op,
 {
     BRT_ASSERT(brt_op_home_is_locked(op) && op->phase == BRT_WAITING);
     op->phase = BRT_ON_THREAD;
-    work_of(op)->perform = perform;
+    *work_of(op) = (brt_work){.perform = perform, .of_op = true};
     brt_lock_take(&pool->set.lock);
     add_work(pool, work_of(op));
     bool watched = runs_jobs(pool) || pool->called < pool->queued;
@@ -169,10 +197,16 @@ bool brt_blocking_try(brt_blocking_pool *pool, brt_work *work)
 berth_status brt_blocking_pools_start(berth_port *port)
 {
     brt_threads *threads = port->threads;
-    threads->files = (brt_blocking_pool){.port = port, .max = FILE_THREADS, .limit = FILE_THREADS};
+    threads->files = (brt_blocking_pool){
+        .port = port,
+        .tier = BERTH_TIER_FILE,
+        .max = DEFAULT_MAX_FILE_THREADS,
+        .limit = RUNNING_FILE_THREADS,
+    };
     brt_blocking_pool *jobs = &threads->jobs;
     *jobs = (brt_blocking_pool){
         .port = port,
+        .tier = BERTH_TIER_WORK,
         .min = threads->options.min_work_threads,
         .max = threads->options.max_work_threads,
         .limit = brt_cpu_count(),
@@ -183,6 +217,20 @@ berth_status brt_blocking_pools_start(berth_port *port)
         status = spawn(jobs);
     }
     brt_lock_drop(&jobs->set.lock);
+    return status;
+}
+
+berth_status berth_port_set_max_file_threads(berth_port *port, uint32_t count)
+{
+    berth_status status = brt_port_check(port);
+    status = status ? status : brt_unless(count && count <= BERTH_THREADS_MAX);
+    if (!status) {
+        brt_blocking_pool *files = &port->threads->files;
+        brt_lock_take(&files->set.lock);
+        files->max = count;
+        brt_blocking_dispatch(files);
+        brt_lock_drop(&files->set.lock);
+    }
     return status;
 }
 

@@ -9,6 +9,7 @@ typedef struct brt_work {
     /* Runs with no lock held. `worker` is the thread's record. */
     void (*perform)(struct brt_work *work, brt_worker *worker);
     bool queued;
+    bool of_op; /* it is in an operation's `backend` */
 } brt_work;
 
 _Static_assert(sizeof(brt_work) <= sizeof((brt_op *)0)->backend, "work must fit a ticket");

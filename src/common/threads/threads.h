@@ -17,6 +17,7 @@ typedef struct brt_pool {
 typedef struct brt_blocking_pool {
     brt_thread_set set;
     berth_port *port;
+    berth_tier tier;
     uint32_t min, max;
     uint32_t limit; /* how many may work at once, not counting those that are blocked */
     brt_list queue;
@@ -27,6 +28,8 @@ typedef struct brt_blocking_pool {
     uint32_t called; /* woken or started, and yet to look at the queue */
     bool stopping;
 } brt_blocking_pool;
+
+#define BRT_TIERS (BERTH_TIER_FILE + 1)
 
 typedef struct brt_threads {
     berth_port_options options;
@@ -41,7 +44,7 @@ typedef struct brt_threads {
     } watcher;
     struct {
         _Atomic uint64_t replacements, starvations;
-    } tiers[2];
+    } tiers[BRT_TIERS];
 } brt_threads;
 
 /* Sequentially consistent, after a like store: the watcher parks, and then looks once more. */

@@ -12,7 +12,8 @@
 #define QUIET_LOOKS 4
 
 /* When one has blocked and more work waits, the next is likely to block too. For EAGER_TIME the
- * watcher then looks almost without a break, and asks about each the first time that it sees it. */
+ * watcher then looks almost without a break, and asks about each the first time that it sees it.
+ * File threads are left out: they block briefly all the time. */
 #define EAGER_INTERVAL (5 * BERTH_MICROSECOND)
 #define EAGER_TIME BERTH_MILLISECOND
 
@@ -47,7 +48,7 @@ typedef struct watch {
     berth_time last_recheck;
     bool rechecks; /* this look asks whether those that blocked still are */
     bool following_up;
-    episode episodes[2];
+    episode episodes[BRT_TIERS];
 } watch;
 
 static void note_stuck(const watch *self, const brt_worker *worker, finding *found)
@@ -123,7 +124,7 @@ static void examine(const watch *self, brt_worker *worker, finding *found)
         if (self->rechecks && brt_load_relaxed(&worker->hinted_turn) != turn) {
             examine_blocked(self->port, worker, turn, found);
         }
-    } else if (!moved || self->now < self->eager_until) {
+    } else if (!moved || (self->now < self->eager_until && worker->tier != BERTH_TIER_FILE)) {
         examine_stuck(self->port, worker, turn, found);
     } else {
         found->restless = true;
@@ -196,23 +197,18 @@ static finding look_at_workers(watch *self)
 /* A pool that could not make a thread is tried again here. */
 static finding look_at_pool(watch *self, brt_blocking_pool *pool)
 {
-    bool jobs = pool == &self->port->threads->jobs;
     finding found = {0};
     brt_lock_take(&pool->set.lock);
-    if (jobs) {
-        BRT_LIST_EACH (link, &pool->workers) {
-            examine(self, BRT_WORKER_OF(link), &found);
-        }
+    BRT_LIST_EACH (link, &pool->workers) {
+        examine(self, BRT_WORKER_OF(link), &found);
     }
     brt_blocking_dispatch(pool);
     uint64_t queued = pool->queued;
     found.restless |= queued && pool->set.count < pool->max;
-    found.restless |= jobs && pool->working > found.blocked; /* its turn may be yet to show */
-    found.more_waits = found.newly_blocked && queued;
+    found.restless |= pool->working > found.blocked; /* its turn may be yet to show */
+    found.more_waits = found.newly_blocked && queued && pool->tier != BERTH_TIER_FILE;
     brt_lock_drop(&pool->set.lock);
-    if (jobs) {
-        check_starvation(self, BERTH_TIER_WORK, &found, queued);
-    }
+    check_starvation(self, pool->tier, &found, queued);
     return found;
 }
 

@@ -117,11 +117,11 @@ void brt_worker_depart(brt_worker *worker)
 
 void brt_worker_trace_turn(const brt_worker *worker)
 {
+    static const char *const categories[BRT_TIERS] = {"handler", "job", "file"};
     const char *name = brt_load_relaxed(&worker->name);
-    brt_trace_slice(worker->tier == BERTH_TIER_IO ? "handler" : "job",
-                    name ? name : brt_load_relaxed(&worker->provider)->name,
-                    name ? NULL : brt_load_relaxed(&worker->function), worker->thread,
-                    worker->began);
+    brt_trace_slice(
+        categories[worker->tier], name ? name : brt_load_relaxed(&worker->provider)->name,
+        name ? NULL : brt_load_relaxed(&worker->function), worker->thread, worker->began);
 }
 
 static void forget_thread(berth_port *port, void *unused)

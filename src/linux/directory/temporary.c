@@ -1,5 +1,6 @@
 /* Temporary files and directories. */
 #include "io/directory/temporary.h"
+#include "fs/store.h"
 #include "step/step.h"
 
 #include <fcntl.h>
@@ -29,7 +30,9 @@ static brt_result make_file(brt_op *op)
     if (file < 0) {
         return brt_failure(errno);
     }
-    brt_result result = brt_temporary_wrap(op, file);
+    struct statx about;
+    unsigned store = brt_file_attributes(file, &about) ? 0 : brt_store_ask(file, &about);
+    brt_result result = brt_temporary_wrap(op, file, store);
     if (result.status || !brt_temporary_args_of(op)->path) {
         unlink(pattern);
     }

@@ -2,7 +2,7 @@
 #include "fs/attributes.h"
 
 #include "io/file/attributes.h"
-#include "io/file/size.h"
+#include "io/file/storage.h"
 #include "step/step.h"
 
 #include <sys/ioctl.h>
@@ -12,9 +12,19 @@
     (STATX_TYPE | STATX_MODE | STATX_NLINK | STATX_SIZE | STATX_ATIME | STATX_MTIME | STATX_INO)
 #define SECOND ((int64_t)BERTH_SECOND)
 
+static int attributes_of(int file, int flags, struct statx *about)
+{
+    unsigned wanted = WANTED | STATX_BLOCKS | BRT_STATX_ALIGNMENTS | BRT_STATX_UNIQUE_MOUNT;
+    if (statx(file, "", AT_EMPTY_PATH | flags, wanted, about)) {
+        return -1;
+    }
+    return S_ISBLK(about->stx_mode) ? (int)syscall(SYS_ioctl, file, BLKGETSIZE64, &about->stx_size)
+                                    : 0;
+}
+
 int brt_file_attributes(int file, struct statx *about)
 {
-    return statx(file, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, WANTED, about);
+    return attributes_of(file, AT_STATX_DONT_SYNC, about);
 }
 
 uint16_t brt_file_type_of(unsigned mode)
@@ -68,30 +78,28 @@ int brt_describe_at(int directory, const char *path, bool follows, berth_file_in
     return 0;
 }
 
-static brt_result measure(brt_op *op)
+static brt_result describe_open(const berth_handle *file, int flags, berth_file_info *info)
 {
     struct statx about;
-    if (brt_file_attributes(brt_op_fd(op), &about)) {
-        return brt_failure(errno);
+    if (attributes_of(brt_handle_fd(file), flags, &about)) {
+        return brt_blocking_failure(errno);
     }
-    /* An adopted block device, whose attributes say that it is empty. */
-    if (S_ISBLK(about.stx_mode) &&
-        syscall(SYS_ioctl, brt_op_fd(op), BLKGETSIZE64, &about.stx_size)) {
-        return brt_failure(errno);
-    }
-    berth_file_info *info = brt_size_args_of(op)->info;
     if (info) {
         *info = info_of(&about);
     }
     return brt_outcome(BERTH_OK, about.stx_size);
 }
 
-static brt_result truncate_file(brt_op *op)
+brt_result brt_file_describe_now(berth_handle *file, berth_file_info *info)
 {
-    if (!(brt_op_handle(op)->is.file_flags & BERTH_FILE_WRITE)) {
-        return brt_failure(EBADF);
-    }
-    return brt_sent(brt_or_error(ftruncate(brt_op_fd(op), (off_t)brt_truncate_args_of(op)->size)));
+    brt_result result = describe_open(file, 0, info);
+    result.bytes = 0;
+    return result;
+}
+
+static brt_result measure(brt_op *op)
+{
+    return describe_open(brt_op_handle(op), AT_STATX_DONT_SYNC, brt_size_args_of(op)->info);
 }
 
 static brt_result describe(brt_op *op)
@@ -129,4 +137,3 @@ const brt_system_op brt_system_describe = {.perform = describe};
 const brt_system_op brt_system_set_mode = {.perform = set_mode};
 const brt_system_op brt_system_set_times = {.perform = set_times};
 const brt_system_op brt_system_size = {.attempt = measure};
-const brt_system_op brt_system_truncate = {.perform = truncate_file};

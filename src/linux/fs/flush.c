@@ -24,7 +24,7 @@ static brt_result flush(brt_op *op)
     if (brt_port_uses(brt_op_port(op), BRT_GATHER)) {
         brt_flush_gather(op);
     }
-    ssize_t result = brt_or_error(fsync(brt_op_fd(op)));
+    ssize_t result = brt_or_error((brt_flush_is_of_data(op) ? fdatasync : fsync)(brt_op_fd(op)));
     bool unreadable = result == -EBADF && brt_op_handle(op)->is.kind == BRT_HANDLE_DIRECTORY;
     return unreadable ? flush_unreadable(brt_op_fd(op)) : brt_sent(result);
 }

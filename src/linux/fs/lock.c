@@ -1,14 +1,15 @@
 /* Locks of the open file description, which belong to a handle as they do on Windows. The kernel's
  * only wait for one takes a thread, and a signal to interrupt, so a step only tries. It does so on
  * a file thread, since it may ask a file server. */
-#include "io/lock/lock.h"
+#include "io/file/lock.h"
 #include "step/step.h"
 
 #include <fcntl.h>
 
 static brt_result set_lock(brt_op *op, int type)
 {
-    const brt_range_args *args = brt_range_args_of(op);
+    brt_range_args *args = brt_range_args_of(op);
+    berth_time began = berth_now();
     struct flock range = {.l_type = (short)type,
                           .l_whence = SEEK_SET,
                           .l_start = (off_t)args->offset,
@@ -16,6 +17,7 @@ static brt_result set_lock(brt_op *op, int type)
     if (!fcntl(brt_op_fd(op), F_OFD_SETLK, &range)) {
         return brt_outcome(BERTH_OK, 0);
     }
+    args->took = berth_now() - began;
     if (errno == EINVAL) { /* the range is valid, so the system has no such locks */
         return (brt_result){.status = BERTH_NOT_SUPPORTED, .native_error = errno};
     }

@@ -5,5 +5,7 @@ system_sources += files(
   'lock.c',
   'open.c',
   'path.c',
+  'storage.c',
+  'store.c',
   'transfer.c',
 )

@@ -1,13 +1,14 @@
 /* Opening files. */
 #include "io/file/open.h"
-#include "fs/attributes.h"
 #include "fs/beneath.h"
+#include "fs/store.h"
 #include "kernel/features.h"
 #include "step/step.h"
 
 #include <linux/openat2.h>
 
-/* O_NONBLOCK, so that opening a FIFO by mistake does not wait for its other end. */
+/* O_NONBLOCK, so that opening a FIFO by mistake does not wait for its other end. O_EXCL by itself
+ * refuses a block device that is mounted. */
 static int open_flags(uint32_t flags)
 {
     if (flags & BERTH_FILE_DIRECTORY) {
@@ -16,8 +17,9 @@ static int open_flags(uint32_t flags)
     int access = !(flags & BERTH_FILE_WRITE) ? O_RDONLY
                  : flags & BERTH_FILE_READ   ? O_RDWR
                                              : O_WRONLY;
+    bool writes_device = (flags & BERTH_FILE_DEVICE) && (flags & BERTH_FILE_WRITE);
     return access | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | (flags & BERTH_FILE_CREATE ? O_CREAT : 0) |
-           (flags & BERTH_FILE_EXCLUSIVE ? O_EXCL : 0) |
+           ((flags & BERTH_FILE_EXCLUSIVE) || writes_device ? O_EXCL : 0) |
            (flags & BERTH_FILE_TRUNCATE ? O_TRUNC : 0) |
            (flags & BERTH_FILE_UNBUFFERED ? O_DIRECT : 0);
 }
@@ -32,42 +34,70 @@ static bool is_beneath(const brt_op *op)
     return brt_entry_of(op) == &brt_system_open_in;
 }
 
-static brt_result opened(const brt_op *op, int file)
+static int check_type(uint32_t flags, int file, const struct statx *about)
 {
-    if (flags_of(op) & BERTH_FILE_DIRECTORY) {
-        return (brt_result){.opened = file};
+    if (S_ISBLK(about->stx_mode) && (flags & BERTH_FILE_DEVICE)) {
+        return fcntl(file, F_SETFL, O_DIRECT) ? errno : 0;
     }
+    return S_ISREG(about->stx_mode) || (flags & BERTH_FILE_DIRECTORY) ? 0
+           : S_ISDIR(about->stx_mode)                                 ? EISDIR
+                                                                      : EOPNOTSUPP;
+}
+
+/* `store` is 0 on a file thread, which then asks. */
+static brt_result opened(brt_op *op, int file, unsigned store)
+{
     struct statx about;
-    int error = brt_file_attributes(file, &about) ? errno
-                : S_ISDIR(about.stx_mode)         ? EISDIR
-                : !S_ISREG(about.stx_mode)        ? EOPNOTSUPP
-                                                  : 0;
+    int error = brt_file_attributes(file, &about) ? errno : check_type(flags_of(op), file, &about);
     if (error) {
         close(file);
         return brt_failure(error);
     }
-    return (brt_result){.bytes = about.stx_size, .opened = file};
+    brt_identity is = {.file_flags = (uint8_t)(store ? store : brt_store_ask(file, &about))};
+    if ((flags_of(op) & BERTH_FILE_UNBUFFERED) || S_ISBLK(about.stx_mode)) {
+        brt_identity_align(&is, brt_unbuffered_alignment(file, &about));
+    }
+    return brt_open_wrap(op, file, S_ISDIR(about.stx_mode) ? 0 : about.stx_size, is);
 }
 
-static int open_resolving(const brt_op *op, uint64_t resolve)
+static int open_resolving(const brt_op *op, int flags, uint64_t resolve)
 {
     bool beneath = is_beneath(op);
     struct open_how how = {
-        .flags = (uint64_t)open_flags(flags_of(op)),
+        .flags = (uint64_t)flags,
         .resolve = resolve | (beneath ? RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS : 0),
     };
     return (int)syscall(SYS_openat2, beneath ? brt_op_fd(op) : AT_FDCWD, brt_open_args_of(op)->path,
                         &how, sizeof how);
 }
 
+/* The store of the regular file that the path names, or 0. O_PATH does not call its file system. */
+static unsigned store_at_path(const brt_op *op)
+{
+    int place = open_resolving(op, O_PATH | O_CLOEXEC, RESOLVE_CACHED);
+    if (place < 0) {
+        return 0;
+    }
+    struct statx about;
+    bool regular = !brt_file_attributes(place, &about) && S_ISREG(about.stx_mode);
+    close(place);
+    return regular ? brt_store_recall(&about) : 0;
+}
+
+/* RESOLVE_CACHED covers only the walk: the open itself would still wait for a file server. Beneath
+ * a directory, the walk is kept to that directory's mount, whose store is known. */
 static brt_result open_if_cached(brt_op *op)
 {
     if (flags_of(op) != BERTH_FILE_READ || !brt_port_uses(brt_op_port(op), BRT_CACHED_OPEN)) {
         return brt_outcome(BRT_BLOCKING, 0);
     }
-    int file = open_resolving(op, RESOLVE_CACHED);
+    errno = 0;
+    unsigned store = is_beneath(op) ? brt_store_of(brt_op_handle(op)) : store_at_path(op);
+    uint64_t resolve = RESOLVE_CACHED | (is_beneath(op) ? RESOLVE_NO_XDEV : 0);
+    int file =
+        brt_store_is_local(store) ? open_resolving(op, open_flags(flags_of(op)), resolve) : -1;
     if (file >= 0) {
-        return opened(op, file);
+        return opened(op, file, store);
     }
     return errno == ENOENT ? brt_failure(errno) : brt_outcome(BRT_BLOCKING, 0);
 }
@@ -76,7 +106,7 @@ static brt_result open_if_cached(brt_op *op)
 static int open_beneath(const brt_op *op)
 {
     if (brt_port_uses(brt_op_port(op), BRT_CACHED_OPEN)) {
-        int file = open_resolving(op, 0);
+        int file = open_resolving(op, open_flags(flags_of(op)), 0);
         if (file >= 0 || (errno != ENOSYS && errno != EPERM)) {
             return file;
         }
@@ -94,7 +124,7 @@ static brt_result open_file(brt_op *op)
                     O_PATH | O_DIRECTORY | O_CLOEXEC); /* it need not be listed */
     }
     if (file >= 0) {
-        return opened(op, file);
+        return opened(op, file, 0);
     }
     switch (errno) {
     case EXDEV: /* it leads outside */

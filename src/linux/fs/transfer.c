@@ -3,6 +3,7 @@
 #include "io/file/transfer.h"
 #include "fs/attributes.h"
 #include "io/file/append.h"
+#include "io/file/storage.h"
 #include "uring/batch.h"
 
 #define CACHED_READ_MAX ((size_t)64 * 1024)
@@ -59,21 +60,36 @@ const brt_system_op brt_system_read = {
     .attempt = read_if_cached, .perform = read_file, .batch_failed = cached_read_failed};
 
 /* Asked at each step, since whoever shares the file may change it. */
-static bool only_appends(const brt_op *op)
+static bool only_appends(const berth_handle *file)
 {
-    return brt_op_handle(op)->is.adopted && (fcntl(brt_op_fd(op), F_GETFL) & O_APPEND);
+    return file->is.adopted && (fcntl(brt_handle_fd(file), F_GETFL) & O_APPEND);
 }
 
 /* With O_APPEND the kernel would ignore the offset. */
 static brt_result write_file(brt_op *op)
 {
-    return only_appends(op) ? brt_failure(EPERM) : brt_sent(transfer_with(pwritev, op));
+    return only_appends(brt_op_handle(op)) ? brt_failure(EPERM)
+                                           : brt_sent(transfer_with(pwritev, op));
 }
 
 const brt_system_op brt_system_write = {.perform = write_file};
 
+brt_result brt_file_read_now(berth_handle *file, berth_buffer into, uint64_t offset)
+{
+    ssize_t count = pread(brt_handle_fd(file), into.data, into.size, (off_t)offset);
+    return count ? brt_blocking_result(count) : brt_outcome(BERTH_END_OF_STREAM, 0);
+}
+
+brt_result brt_file_write_now(berth_handle *file, berth_buffer from, uint64_t offset)
+{
+    return only_appends(file) ? brt_failure(EPERM)
+                              : brt_blocking_result(pwrite(brt_handle_fd(file), from.data,
+                                                           from.size, (off_t)offset));
+}
+
 /* Some files and sandboxes refuse RWF_APPEND. Setting O_APPEND on the descriptor instead would
- * misplace the writes that are in flight beside this one. */
+ * misplace the writes that are in flight beside this one. The second descriptor stays open with the
+ * handle, since closing any drops the process's fcntl locks on the file. */
 static brt_result append(brt_op *op)
 {
     int file = brt_op_fd(op);
@@ -84,19 +100,21 @@ static brt_result append(brt_op *op)
     if (!(brt_op_handle(op)->is.file_flags & BERTH_FILE_WRITE)) {
         return brt_failure(EBADF);
     }
-    if (only_appends(op)) {
+    if (only_appends(brt_op_handle(op))) {
         return brt_sent(brt_or_error(writev(file, &from, 1)));
     }
     ssize_t count = brt_or_error(pwritev2(file, &from, 1, 0, RWF_APPEND));
     if (count != -EOPNOTSUPP && count != -ENOSYS && count != -EPERM) {
         return brt_sent(count);
     }
-    int appender = brt_reopen(file, O_WRONLY | O_APPEND | (fcntl(file, F_GETFL) & O_SYNC));
-    if (appender < 0) {
+    int *appender = &brt_slot_of(brt_op_handle(op))->device.reopened;
+    if (*appender < 0) {
+        *appender = brt_reopen(file, O_WRONLY | O_APPEND | (fcntl(file, F_GETFL) & O_SYNC));
+    }
+    if (*appender < 0) {
         return brt_failure(errno == ENOENT ? EOPNOTSUPP : errno);
     }
-    count = brt_or_error(writev(appender, &from, 1));
-    return close(appender) && errno != EINTR ? brt_failure(errno) : brt_sent(count);
+    return brt_sent(brt_or_error(writev(*appender, &from, 1)));
 }
 
 const brt_system_op brt_system_append = {.perform = append};

@@ -1,7 +1,7 @@
 #include "handle/close.h"
 
 #include "child/child.h"
-#include "fs/attributes.h"
+#include "fs/store.h"
 #include "handle/descriptor.h"
 #include "io/handle/close.h"
 #include "step/step.h"
@@ -16,6 +16,12 @@
 static bool was_written(const berth_handle *handle)
 {
     return handle->is.file_flags & BERTH_FILE_WRITE;
+}
+
+/* Every close of such a file may wait for its server, that of a duplicate too. */
+static bool may_be_served(const berth_handle *handle)
+{
+    return handle->is.kind == BRT_HANDLE_FILE && !brt_store_is_local(brt_store_of(handle));
 }
 
 /* The last close of a removed file frees its pages and blocks, and that of a socket with SO_LINGER
@@ -37,10 +43,22 @@ static bool last_close_may_wait(const berth_handle *handle)
            linger.l_onoff && linger.l_linger;
 }
 
-/* The descriptor is closed at once, as the program may count on. If that could take long, a file
- * thread makes the last close, of a duplicate; or else another worker takes this one's place. */
+static void close_on_file_thread(const berth_handle *handle, int descriptor)
+{
+    if (descriptor >= 0 && !brt_discard_on_file_thread(handle->home.port, descriptor, handle->is)) {
+        close(descriptor);
+    }
+}
+
+/* A local descriptor is closed at once, as the program may count on. If that could take long, a
+ * file thread makes the last close, of a duplicate; or else another worker takes this one's place.
+ */
 void brt_release(berth_handle *handle)
 {
+    if (may_be_served(handle)) {
+        close_on_file_thread(handle, brt_descriptor_detach(handle));
+        return;
+    }
     bool slow = last_close_may_wait(handle);
     int last = slow ? fcntl(brt_handle_fd(handle), F_DUPFD_CLOEXEC, 0) : -1;
     bool may_wait = last < 0 && (slow || was_written(handle));
@@ -51,9 +69,7 @@ void brt_release(berth_handle *handle)
     if (may_wait) {
         berth_blocking_end();
     }
-    if (last >= 0 && !brt_discard_on_file_thread(handle->home.port, last, handle->is)) {
-        close(last);
-    }
+    close_on_file_thread(handle, last);
 }
 
 /* The descriptor is gone even after an error. */
@@ -68,7 +84,8 @@ static brt_result perform(brt_op *op)
 static brt_result attempt(brt_op *op)
 {
     berth_handle *handle = brt_op_handle(op);
-    return was_written(handle) || last_close_may_wait(handle) || brt_child_may_linger(handle)
+    return was_written(handle) || may_be_served(handle) || last_close_may_wait(handle) ||
+                   brt_child_may_linger(handle)
                ? brt_outcome(BRT_BLOCKING, 0)
                : perform(op);
 }

@@ -4,6 +4,8 @@
 #include "child/child.h"
 #include "epoll/epoll.h"
 #include "epoll/foreign.h"
+#include "fs/store.h"
+#include "io/file/lock.h"
 #include "io/watch/watch.h"
 #include "local/local.h"
 #include "local/peer.h"
@@ -72,29 +74,32 @@ static berth_status identify_socket(int socket, brt_identity *is)
 
 berth_status brt_descriptor_identify(berth_native native, brt_identity *is)
 {
-    struct stat about;
-    if (native < 0 || native > INT32_MAX || fstat((int)native, &about)) {
+    struct statx about;
+    if (native < 0 || native > INT32_MAX || brt_file_attributes((int)native, &about)) {
         return brt_fail(BERTH_INVALID_ARGUMENT, EBADF);
     }
-    if (S_ISSOCK(about.st_mode)) {
+    if (S_ISSOCK(about.stx_mode)) {
         return identify_socket((int)native, is);
     }
-    if (S_ISFIFO(about.st_mode) || S_ISCHR(about.st_mode)) {
+    if (S_ISFIFO(about.stx_mode) || S_ISCHR(about.stx_mode)) {
         is->kind = BRT_HANDLE_PIPE;
         return BERTH_OK;
     }
-    if (!(about.st_mode & S_IFMT)) {
+    if (!(about.stx_mode & S_IFMT)) {
         is->kind = BRT_HANDLE_FOREIGN; /* an eventfd or the like, which can only be waited on */
         return BERTH_OK;
     }
-    if (!S_ISREG(about.st_mode) && !S_ISBLK(about.st_mode)) {
+    if (!S_ISREG(about.stx_mode) && !S_ISBLK(about.stx_mode)) {
         return BERTH_NOT_SUPPORTED;
     }
     int flags = fcntl((int)native, F_GETFL);
     is->kind = BRT_HANDLE_FILE;
     is->file_flags = ((flags & O_ACCMODE) != O_WRONLY ? BERTH_FILE_READ : 0) |
                      ((flags & O_ACCMODE) != O_RDONLY ? BERTH_FILE_WRITE : 0) |
-                     (flags & O_DIRECT ? BERTH_FILE_UNBUFFERED : 0) | BRT_FILE_POSITIONED;
+                     brt_store_of_adopted((int)native, &about) | BRT_FILE_POSITIONED;
+    if (flags & O_DIRECT) {
+        brt_identity_align(is, brt_unbuffered_alignment((int)native, &about));
+    }
     return BERTH_OK;
 }
 
@@ -112,6 +117,9 @@ berth_status brt_descriptor_attach(berth_handle *handle)
     if (error) {
         return brt_fail(brt_status_of(error), error);
     }
+    if (handle->is.kind == BRT_HANDLE_FILE) {
+        brt_slot_of(handle)->device.reopened = -1;
+    }
     if (brt_is_device(handle)) {
         brt_device_open(handle);
     }
@@ -124,7 +132,7 @@ berth_status brt_descriptor_attach(berth_handle *handle)
 }
 
 /* The handle forgets the number first: it may be reused, and adopted, at once. */
-int brt_descriptor_close(berth_handle *handle)
+int brt_descriptor_detach(berth_handle *handle)
 {
     if (handle->is.kind == BRT_HANDLE_PROCESS) {
         brt_child_release(handle);
@@ -132,7 +140,12 @@ int brt_descriptor_close(berth_handle *handle)
     brt_epoll_detach(handle);
     int descriptor = brt_handle_fd(handle);
     brt_store_relaxed(&handle->native, -1);
-    if (brt_is_device(handle)) {
+    if (handle->is.kind == BRT_HANDLE_FILE) {
+        brt_locks_forget(handle);
+        if (brt_slot_of(handle)->device.reopened >= 0) {
+            close(brt_slot_of(handle)->device.reopened);
+        }
+    } else if (brt_is_device(handle)) {
         brt_device_close(handle);
     } else if (handle->is.kind == BRT_HANDLE_LOCAL_LISTENER) {
         brt_local_unlink(handle);
@@ -141,6 +154,11 @@ int brt_descriptor_close(berth_handle *handle)
     } else if (handle->is.kind == BRT_HANDLE_UDP) {
         brt_udp_release(handle);
     }
-    bool owned = descriptor >= 0 && handle->is.kind != BRT_HANDLE_FOREIGN;
-    return owned && close(descriptor) ? errno : 0;
+    return handle->is.kind == BRT_HANDLE_FOREIGN ? -1 : descriptor;
+}
+
+int brt_descriptor_close(berth_handle *handle)
+{
+    int descriptor = brt_descriptor_detach(handle);
+    return descriptor >= 0 && close(descriptor) ? errno : 0;
 }

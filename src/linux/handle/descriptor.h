@@ -15,4 +15,7 @@ berth_status brt_descriptor_attach(berth_handle *handle);
 /* Undoes that, and closes the descriptor unless it is foreign. Gives the close's error number. */
 int brt_descriptor_close(berth_handle *handle);
 
+/* The same but for the close itself: gives the descriptor to close, or -1. */
+int brt_descriptor_detach(berth_handle *handle);
+
 #endif

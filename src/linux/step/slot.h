@@ -27,10 +27,11 @@ typedef struct brt_slot {
         struct brt_watch *watch;
         struct brt_linux_child *child; /* a process's, or null */
         struct brt_udp *udp;
-        struct { /* an adopted pipe's or device's: see stream/device.c */
-            int reopened;
+        struct {          /* a file's, or an adopted pipe's or device's: see stream/device.c */
+            int reopened; /* a file's is for appends, or -1 */
             uint8_t type, way;
             bool had_input;
+            atomic_bool refuses_nowait; /* a file that has no RWF_NOWAIT */
         } device;
     };
 } brt_slot;

@@ -2,6 +2,8 @@
 
 #include "child/child.h"
 #include "directory/list.h"
+#include "fs/file.h"
+#include "io/file/lock.h"
 #include "io/handle/close.h"
 #include "io/watch/watch.h"
 #include "iocp/queue.h"
@@ -56,17 +58,9 @@ static void identify_socket(SOCKET socket, const WSAPROTOCOL_INFOW *protocol, br
     }
 }
 
-static DWORD attributes_of(HANDLE file)
-{
-    FILE_BASIC_INFO basic;
-    return GetFileInformationByHandleEx(file, FileBasicInfo, &basic, sizeof basic)
-               ? basic.FileAttributes
-               : 0;
-}
-
 static void identify_file(HANDLE file, ULONG mode, brt_identity *is)
 {
-    if (attributes_of(file) & FILE_ATTRIBUTE_DIRECTORY) {
+    if (brt_attributes_of(file) & FILE_ATTRIBUTE_DIRECTORY) {
         is->kind = BRT_HANDLE_DIRECTORY;
         is->file_flags = BERTH_FILE_DIRECTORY;
         return;
@@ -75,8 +69,10 @@ static void identify_file(HANDLE file, ULONG mode, brt_identity *is)
     query_flags(file, FileAccessInformation, &access);
     is->kind = BRT_HANDLE_FILE;
     is->file_flags = (access & FILE_READ_DATA ? BERTH_FILE_READ : 0) |
-                     (access & (FILE_WRITE_DATA | FILE_APPEND_DATA) ? BERTH_FILE_WRITE : 0) |
-                     (mode & FILE_NO_INTERMEDIATE_BUFFERING ? BERTH_FILE_UNBUFFERED : 0);
+                     (access & (FILE_WRITE_DATA | FILE_APPEND_DATA) ? BERTH_FILE_WRITE : 0);
+    if (mode & FILE_NO_INTERMEDIATE_BUFFERING) {
+        brt_identity_align(is, brt_sector_size_of(file));
+    }
 }
 
 berth_status brt_iocp_identify(berth_native native, brt_identity *is)
@@ -100,7 +96,7 @@ berth_status brt_iocp_identify(berth_native native, brt_identity *is)
     /* A file that is not overlapped has a position, which a read at an offset would move under
      * those who share it. So it is a stream. */
     if (GetFileType(object) == FILE_TYPE_DISK &&
-        (!(mode & SYNCHRONOUS) || (attributes_of(object) & FILE_ATTRIBUTE_DIRECTORY))) {
+        (!(mode & SYNCHRONOUS) || (brt_attributes_of(object) & FILE_ATTRIBUTE_DIRECTORY))) {
         identify_file(object, mode, is);
     } else {
         is->kind = BRT_HANDLE_PIPE;
@@ -221,8 +217,6 @@ static void prepare_udp(berth_handle *handle)
                                  !getpeername(brt_socket_of(handle), (SOCKADDR *)&peer, &size));
 }
 
-/* The system reads on the calling thread, overlapped or not, when the cache misses or the file is
- * compressed or encrypted. */
 static void prepare_file(berth_handle *handle)
 {
     ULONG access = FILE_WRITE_DATA;
@@ -230,9 +224,7 @@ static void prepare_file(berth_handle *handle)
         query_flags(brt_object_of(handle), FileAccessInformation, &access);
     }
     brt_device_of(handle)->appends_only = !(access & FILE_WRITE_DATA);
-    DWORD transformed = FILE_ATTRIBUTE_COMPRESSED | FILE_ATTRIBUTE_ENCRYPTED;
-    brt_device_of(handle)->reads_overlapped = (handle->is.file_flags & BERTH_FILE_UNBUFFERED) &&
-                                              !(attributes_of(brt_object_of(handle)) & transformed);
+    brt_file_prepare(handle);
 }
 
 /* Association cannot be undone either, so nothing after it may fail. */
@@ -352,6 +344,8 @@ void brt_iocp_release(berth_handle *handle)
         brt_watch_free(brt_watch_of(handle));
     } else if (handle->is.kind == BRT_HANDLE_UDP) {
         brt_udp_release(handle);
+    } else if (handle->is.kind == BRT_HANDLE_FILE) {
+        brt_locks_forget(handle);
     } else {
         free(brt_device_of(handle)->memory);
     }

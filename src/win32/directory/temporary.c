@@ -64,7 +64,7 @@ static brt_result file_at(brt_op *op, const wchar_t *path)
     if (file == INVALID_HANDLE_VALUE) {
         return brt_result_of(GetLastError(), 0);
     }
-    brt_result result = brt_temporary_wrap(op, (berth_native)file);
+    brt_result result = brt_temporary_wrap(op, (berth_native)file, 0);
     if (result.status && !vanishes) {
         DeleteFileW(path);
     }

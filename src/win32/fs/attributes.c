@@ -3,7 +3,7 @@
 
 #include "fs/object.h"
 #include "io/file/attributes.h"
-#include "io/file/size.h"
+#include "io/file/storage.h"
 #include "iocp/step.h"
 
 #include <string.h>
@@ -90,12 +90,25 @@ DWORD brt_describe_object(HANDLE object, berth_file_info *info)
     return 0;
 }
 
+brt_result brt_file_describe_now(berth_handle *file, berth_file_info *info)
+{
+    const brt_device *device = brt_device_of(file);
+    if (!device->is_disk) {
+        return brt_result_of(brt_describe_object(brt_object_of(file), info), 0);
+    }
+    *info = (berth_file_info){.size = brt_load_relaxed(&device->valid_length),
+                              .id = {0, (uintptr_t)file},
+                              .type = BERTH_FILE_TYPE_OTHER};
+    return brt_outcome(BERTH_OK, 0);
+}
+
 static brt_result measure(brt_op *op)
 {
     berth_file_info own = {0};
     berth_file_info *info = brt_size_args_of(op)->info ? brt_size_args_of(op)->info : &own;
-    DWORD code = brt_describe_object(brt_object_of(brt_op_handle(op)), info);
-    return brt_result_of(code, code ? 0 : info->size);
+    brt_result result = brt_file_describe_now(brt_op_handle(op), info);
+    result.bytes = result.status ? 0 : info->size;
+    return result;
 }
 
 static brt_result describe(brt_op *op)

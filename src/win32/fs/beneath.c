@@ -137,7 +137,7 @@ static brt_result open_in(brt_op *op)
         return brt_result_of(code, 0);
     }
     /* With a closing slash, a file is not what was asked for. */
-    return brt_file_opened(file, names_directory ? BERTH_FILE_DIRECTORY : BERTH_FILE_READ);
+    return brt_file_opened(op, file, names_directory ? BERTH_FILE_DIRECTORY : BERTH_FILE_READ);
 }
 
 const brt_system_op brt_system_open_in = {.begin = brt_on_file_thread, .perform = open_in};

@@ -1,11 +1,15 @@
-/* Operations on an open file. An overlapped call on a file often does its work before it returns:
- * a write that extends it, a cached read that misses. So all but plain unbuffered reads are made on
- * a file thread, which waits for an event instead of a packet. */
+/* Transfers and flushes. Microsoft lists the overlapped calls that do their work before they
+ * return: those that go through the cache, those on a compressed or encrypted file, and a write
+ * beyond the file's valid data. A file thread makes these, and waits for an event instead of a
+ * packet. Every other transfer is begun by the thread that starts it.
+ *
+ * A file's `valid_length` is at most the system's. A write on a file thread may extend the file, so
+ * it shares `resizing`, which whoever sets the size takes alone. */
 #include "fs/file.h"
 
 #include "io/file/append.h"
 #include "io/file/flush.h"
-#include "io/file/size.h"
+#include "io/file/storage.h"
 #include "io/file/transfer.h"
 #include "iocp/step.h"
 #include "sys/path.h"
@@ -14,17 +18,44 @@
 
 #define AT_THE_END UINT64_MAX
 
-static brt_result read_begin(brt_op *op)
+/* Missing from the MinGW headers: FSCTL_QUERY_FILE_REGIONS, and FLUSH_FLAGS_FILE_DATA_SYNC_ONLY. */
+#define QUERY_REGIONS 0x00090284
+#define DATA_SYNC_ONLY 4
+
+/* How much of a transfer one call may take. A disk refuses one that goes beyond its end. */
+static DWORD size_of_call(berth_handle *file, size_t size, uint64_t offset)
+{
+    const brt_device *device = brt_device_of(file);
+    uint64_t end = device->is_disk ? brt_load_relaxed(&device->valid_length) : UINT64_MAX;
+    bool limited = device->is_disk && (offset >= end || size > end - offset);
+    return brt_at_most(!limited ? size : offset < end ? end - offset : 0, BRT_STEP_MAX);
+}
+
+static brt_result begin(brt_op *op, bool reads)
 {
     berth_handle *file = brt_op_handle(op);
-    if (!brt_device_of(file)->reads_overlapped) {
-        return brt_outcome(BRT_BLOCKING, 0);
-    }
+    const brt_device *device = brt_device_of(file);
     const brt_transfer_args *args = brt_transfer_args_of(op);
     berth_buffer buffer = brt_cursor_remainder(&args->buffers).first;
-    return brt_step_called(op, ReadFile(brt_object_of(file), buffer.data,
-                                        brt_at_most(buffer.size, BRT_STEP_MAX), NULL,
-                                        brt_overlapped_at(op, args->offset)));
+    DWORD size = size_of_call(file, buffer.size, args->offset);
+    if (!device->overlaps || !size ||
+        (!reads && args->offset + size > brt_load_relaxed(&device->valid_length))) {
+        return brt_outcome(BRT_BLOCKING, 0);
+    }
+    HANDLE object = brt_object_of(file);
+    OVERLAPPED *overlapped = brt_overlapped_at(op, args->offset);
+    return brt_step_called(op, reads ? ReadFile(object, buffer.data, size, NULL, overlapped)
+                                     : WriteFile(object, buffer.data, size, NULL, overlapped));
+}
+
+static brt_result begin_read(brt_op *op)
+{
+    return begin(op, true);
+}
+
+static brt_result begin_write(brt_op *op)
+{
+    return begin(op, false);
 }
 
 static HANDLE borrow_event(brt_iocp *iocp)
@@ -48,37 +79,144 @@ static void return_event(brt_iocp *iocp, HANDLE event)
     }
 }
 
-static DWORD transfer_now(berth_handle *file, bool reads, berth_buffer buffer, uint64_t offset,
-                          DWORD *bytes)
+/* The lowest bit of the event keeps the packet off the port. */
+static DWORD prepare_call(berth_port *port, uint64_t offset, OVERLAPPED *overlapped)
 {
-    *bytes = 0;
-    brt_iocp *iocp = brt_iocp_of(file->home.port);
-    HANDLE event = borrow_event(iocp);
-    if (!event) {
-        return GetLastError();
-    }
-    /* The lowest bit of the event keeps the packet off the port. */
-    OVERLAPPED overlapped = {.Offset = (DWORD)offset,
-                             .OffsetHigh = (DWORD)(offset >> 32),
-                             .hEvent = (HANDLE)((uintptr_t)event | 1)};
-    HANDLE object = brt_object_of(file);
-    DWORD size = (DWORD)buffer.size;
-    DWORD code = brt_code_unless(reads ? ReadFile(object, buffer.data, size, NULL, &overlapped)
-                                       : WriteFile(object, buffer.data, size, NULL, &overlapped));
+    HANDLE event = borrow_event(brt_iocp_of(port));
+    *overlapped = (OVERLAPPED){.Offset = (DWORD)offset,
+                               .OffsetHigh = (DWORD)(offset >> 32),
+                               .hEvent = (HANDLE)((uintptr_t)event | 1)};
+    return brt_code_unless(event);
+}
+
+static DWORD finish_call(berth_port *port, HANDLE object, bool succeeded, OVERLAPPED *overlapped,
+                         DWORD *bytes)
+{
+    DWORD code = brt_code_unless(succeeded);
+    HANDLE event = (HANDLE)((uintptr_t)overlapped->hEvent & ~(uintptr_t)1);
     if (code == ERROR_IO_PENDING) {
         /* Always by the event, or the system could set it late, for its next borrower. */
         WaitForSingleObject(event, INFINITE);
     }
     if (!code || code == ERROR_IO_PENDING) {
-        code = brt_code_unless(GetOverlappedResult(object, &overlapped, bytes, FALSE));
+        code = brt_code_unless(GetOverlappedResult(object, overlapped, bytes, FALSE));
     }
-    return_event(iocp, event);
-    return reads && !code && !*bytes ? ERROR_HANDLE_EOF : code;
+    return_event(brt_iocp_of(port), event);
+    return code;
 }
 
-DWORD brt_file_read_now(berth_handle *file, berth_buffer buffer, uint64_t offset, DWORD *bytes)
+DWORD brt_file_control(berth_port *port, HANDLE file, DWORD control, berth_buffer request,
+                       berth_buffer reply)
 {
-    return transfer_now(file, true, buffer, offset, bytes);
+    OVERLAPPED overlapped;
+    DWORD bytes;
+    DWORD code = prepare_call(port, 0, &overlapped);
+    if (code) {
+        return code;
+    }
+    bool succeeded = DeviceIoControl(file, control, request.data, (DWORD)request.size, reply.data,
+                                     (DWORD)reply.size, &bytes, &overlapped);
+    return finish_call(port, file, succeeded, &overlapped, &bytes);
+}
+
+static DWORD transfer_now(berth_handle *file, bool reads, berth_buffer buffer, uint64_t offset,
+                          DWORD *bytes)
+{
+    *bytes = 0;
+    DWORD size = size_of_call(file, buffer.size, offset);
+    OVERLAPPED overlapped;
+    DWORD code = size    ? prepare_call(file->home.port, offset, &overlapped)
+                 : reads ? ERROR_HANDLE_EOF
+                         : ERROR_DISK_FULL;
+    if (code) {
+        return code;
+    }
+    HANDLE object = brt_object_of(file);
+    bool succeeded = reads ? ReadFile(object, buffer.data, size, NULL, &overlapped)
+                           : WriteFile(object, buffer.data, size, NULL, &overlapped);
+    return finish_call(file->home.port, object, succeeded, &overlapped, bytes);
+}
+
+DWORD brt_file_read_piece(berth_handle *file, berth_buffer buffer, uint64_t offset, DWORD *bytes)
+{
+    DWORD code = transfer_now(file, true, buffer, offset, bytes);
+    return code || *bytes ? code : ERROR_HANDLE_EOF;
+}
+
+/* The system fills what lies before a write, so all up to its end is then valid. */
+static DWORD write_piece(berth_handle *file, berth_buffer buffer, uint64_t offset, DWORD *bytes)
+{
+    brt_device *device = brt_device_of(file);
+    *bytes = 0;
+    if (device->appends_only && offset != AT_THE_END) {
+        return ERROR_ACCESS_DENIED;
+    }
+    AcquireSRWLockShared(&device->resizing);
+    DWORD code = transfer_now(file, false, buffer, offset, bytes);
+    uint64_t known = brt_load_relaxed(&device->valid_length);
+    while (device->overlaps && *bytes && known < offset + *bytes &&
+           !atomic_compare_exchange_weak(&device->valid_length, &known, offset + *bytes)) {
+    }
+    ReleaseSRWLockShared(&device->resizing);
+    return code;
+}
+
+brt_result brt_file_read_now(berth_handle *file, berth_buffer into, uint64_t offset)
+{
+    DWORD bytes;
+    DWORD code = brt_file_read_piece(file, into, offset, &bytes);
+    return brt_result_of(code, bytes);
+}
+
+brt_result brt_file_write_now(berth_handle *file, berth_buffer from, uint64_t offset)
+{
+    DWORD bytes;
+    DWORD code = write_piece(file, from, offset, &bytes);
+    return brt_result_of(code, bytes);
+}
+
+DWORD brt_attributes_of(HANDLE file)
+{
+    FILE_BASIC_INFO basic;
+    return GetFileInformationByHandleEx(file, FileBasicInfo, &basic, sizeof basic)
+               ? basic.FileAttributes
+               : 0;
+}
+
+DWORD brt_sector_size_of(HANDLE file)
+{
+    FILE_STORAGE_INFO storage;
+    return GetFileInformationByHandleEx(file, FileStorageInfo, &storage, sizeof storage)
+               ? storage.LogicalBytesPerSector
+               : 0;
+}
+
+/* A file has one region of valid data at its start, and perhaps one without. Where the file system
+ * does not say, the handle learns from its own writes. */
+static uint64_t valid_length_of(berth_handle *file)
+{
+    struct {
+        DWORD flags, total, count, reserved;
+        struct {
+            uint64_t offset, length;
+            DWORD usage, reserved;
+        } regions[2];
+    } reply = {0};
+    DWORD code = brt_file_control(file->home.port, brt_object_of(file), QUERY_REGIONS,
+                                  (berth_buffer){0}, (berth_buffer){&reply, sizeof reply});
+    bool known = !code && reply.count && !reply.regions[0].offset && reply.regions[0].usage;
+    return known ? reply.regions[0].length : 0;
+}
+
+void brt_file_prepare(berth_handle *file)
+{
+    brt_device *device = brt_device_of(file);
+    DWORD transformed = FILE_ATTRIBUTE_COMPRESSED | FILE_ATTRIBUTE_ENCRYPTED;
+    device->overlaps = (file->is.file_flags & BERTH_FILE_UNBUFFERED) && !device->appends_only &&
+                       !(brt_attributes_of(brt_object_of(file)) & transformed);
+    if (device->overlaps && (file->is.file_flags & BERTH_FILE_WRITE)) {
+        brt_store_relaxed(&device->valid_length, valid_length_of(file));
+    }
 }
 
 /* ReadFileScatter takes only unbuffered single pages, so each buffer has its own call. */
@@ -92,7 +230,8 @@ static brt_result transfer(brt_op *op, bool reads, uint64_t start)
         berth_buffer part = {buffer.data, brt_at_most(buffer.size, BRT_STEP_MAX - done)};
         DWORD bytes = 0;
         if (part.size) {
-            code = transfer_now(brt_op_handle(op), reads, part, start + done, &bytes);
+            code = (reads ? brt_file_read_piece : write_piece)(brt_op_handle(op), part,
+                                                               start + done, &bytes);
         }
         done += bytes;
         if (bytes < part.size) {
@@ -109,9 +248,6 @@ static brt_result read_at_offset(brt_op *op)
 
 static brt_result write_at_offset(brt_op *op)
 {
-    if (brt_device_of(brt_op_handle(op))->appends_only) {
-        return brt_result_of(ERROR_ACCESS_DENIED, 0);
-    }
     return transfer(op, false, brt_transfer_args_of(op)->offset);
 }
 
@@ -121,10 +257,7 @@ static brt_result append(brt_op *op)
     brt_append_room room;
     berth_buffer part = brt_has_feature(file, BRT_GATHER) ? brt_append_gather(op, &room)
                                                           : brt_append_args_of(op)->left;
-    part.size = brt_at_most(part.size, BRT_STEP_MAX);
-    DWORD bytes = 0;
-    DWORD code = transfer_now(file, false, part, AT_THE_END, &bytes);
-    return brt_result_of(code, bytes);
+    return brt_file_write_now(file, part, AT_THE_END);
 }
 
 /* An empty name beneath a handle is that same object, even after a rename. */
@@ -145,17 +278,33 @@ static DWORD flush_through_new_handle(HANDLE object, ACCESS_MASK right)
     return code;
 }
 
+/* Only NTFS has a flush of data alone, since Windows 10 1709. Others refuse the flag. */
+static DWORD flush_data(HANDLE file)
+{
+    typedef NTSTATUS NTAPI flusher(HANDLE, ULONG, void *, ULONG, IO_STATUS_BLOCK *);
+    flusher *call = (flusher *)(void (*)(void))GetProcAddress(GetModuleHandleW(L"ntdll.dll"),
+                                                              "NtFlushBuffersFileEx");
+    IO_STATUS_BLOCK outcome;
+    DWORD code = call ? RtlNtStatusToDosError(call(file, DATA_SYNC_ONLY, NULL, 0, &outcome))
+                      : ERROR_NOT_SUPPORTED;
+    berth_status status = brt_status_of(code);
+    bool refused = status == BERTH_NOT_SUPPORTED || status == BERTH_INVALID_ARGUMENT;
+    return refused ? brt_code_unless(FlushFileBuffers(file)) : code;
+}
+
 /* The system flushes only through a handle that may write or append, which for a directory is to
  * add a file or a subdirectory. Either right may be granted without the other. */
 static brt_result flush(brt_op *op)
 {
-    const berth_handle *file = brt_op_handle(op);
+    berth_handle *file = brt_op_handle(op);
     HANDLE object = brt_object_of(file);
     if (brt_has_feature(file, BRT_GATHER)) {
         brt_flush_gather(op);
     }
     if (file->is.file_flags & BERTH_FILE_WRITE) {
-        return brt_result_of(brt_code_unless(FlushFileBuffers(object)), 0);
+        bool of_data = brt_flush_is_of_data(op) && !brt_device_of(file)->is_disk;
+        return brt_result_of(
+            of_data ? flush_data(object) : brt_code_unless(FlushFileBuffers(object)), 0);
     }
     DWORD code = flush_through_new_handle(object, FILE_WRITE_DATA);
     if (code == ERROR_ACCESS_DENIED) {
@@ -173,23 +322,17 @@ DWORD brt_file_set_size(HANDLE file, uint64_t size)
     return brt_code_unless(SetFileInformationByHandle(file, FileEndOfFileInfo, &end, sizeof end));
 }
 
-static brt_result truncate_file(brt_op *op)
-{
-    const berth_handle *file = brt_op_handle(op);
-    bool writes = file->is.file_flags & BERTH_FILE_WRITE;
-    return brt_result_of(
-        writes ? brt_file_set_size(brt_object_of(file), brt_truncate_args_of(op)->size)
-               : ERROR_ACCESS_DENIED,
-        0);
-}
-
 const brt_system_op brt_system_read = {
-    .begin = read_begin,
+    .begin = begin_read,
     .end = brt_plain_end,
     .cancel = brt_overlapped_cancel,
     .perform = read_at_offset,
 };
-const brt_system_op brt_system_write = {.begin = brt_on_file_thread, .perform = write_at_offset};
+const brt_system_op brt_system_write = {
+    .begin = begin_write,
+    .end = brt_plain_end,
+    .cancel = brt_overlapped_cancel,
+    .perform = write_at_offset,
+};
 const brt_system_op brt_system_append = {.begin = brt_on_file_thread, .perform = append};
 const brt_system_op brt_system_flush = {.begin = brt_on_file_thread, .perform = flush};
-const brt_system_op brt_system_truncate = {.begin = brt_on_file_thread, .perform = truncate_file};

@@ -1,6 +1,6 @@
 /* Locks on ranges. One that may wait is an overlapped call. The other calls are always synchronous,
  * and may ask a file server, so they are made on a file thread. */
-#include "io/lock/lock.h"
+#include "io/file/lock.h"
 #include "iocp/step.h"
 
 /* An error status of the range that is left to programs. */

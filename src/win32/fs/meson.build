@@ -5,4 +5,5 @@ system_sources += files(
   'lock.c',
   'object.c',
   'open.c',
+  'storage.c',
 )

@@ -25,7 +25,7 @@ DWORD brt_open_object(const char *path, DWORD access, DWORD options, HANDLE *obj
 
 DWORD brt_final_path(HANDLE object, wchar_t **path)
 {
-    *path = malloc(FINAL_PATH_MAX * sizeof **path);
+    *path = malloc((FINAL_PATH_MAX + 1) * sizeof **path);
     if (!*path) {
         return ERROR_NOT_ENOUGH_MEMORY;
     }

@@ -7,7 +7,8 @@
 /* Opens a file or directory for synchronous calls, with further FILE_FLAG_* `options`. */
 DWORD brt_open_object(const char *path, DWORD access, DWORD options, HANDLE *object);
 
-/* The \\?\ path of an open object, with no link in it. The caller frees it, also after an error. */
+/* The \\?\ path of an open object, with no link in it and room for one more unit. The caller frees
+ * it, also after an error. */
 DWORD brt_final_path(HANDLE object, wchar_t **path);
 
 /* Other reparse points, such as files in a cloud, are files and directories to a program. */

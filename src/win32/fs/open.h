@@ -6,6 +6,6 @@
 #include "sys/platform.h"
 
 /* The result of opening `file` with BERTH_FILE_* `flags`. It closes one that is unfit. */
-brt_result brt_file_opened(HANDLE file, uint64_t flags);
+brt_result brt_file_opened(struct brt_op *op, HANDLE file, uint64_t flags);
 
 #endif

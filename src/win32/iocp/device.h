@@ -11,18 +11,27 @@ typedef struct brt_device {
     bool socket;
     bool skips; /* a call that succeeds at once queues no packet */
     union {
-        bool reads_overlapped; /* a file whose reads do not hold up the thread that starts them */
-        bool messages;         /* a pipe or device on which each write may be one message */
+        bool overlaps; /* a file whose transfers do not hold up the thread that starts them */
+        bool messages; /* a pipe or device on which each write may be one message */
     };
     uint8_t options_set;  /* 1 << berth_option, of those that a listener passes on */
     uint16_t keep_alive;  /* TCP: the idle seconds, which the system cannot be asked for */
     atomic_bool has_peer; /* UDP */
-    /* From malloc, or null: what accept.c, send_file.c, pipe.c, stream.c or udp.c keep. */
-    void *memory;
-    brt_helpers *helpers; /* or null: see stream/helper_thread.c */
-    bool off_the_port;    /* it has helper threads, and is not associated */
-    bool appends_only;    /* a file on which the system ignores a write's offset */
-    bool non_blocking;    /* a socket: see stream/gather.c */
+    union {
+        struct {
+            /* From malloc, or null: what accept.c, send_file.c, pipe.c, stream.c or udp.c keep. */
+            void *memory;
+            brt_helpers *helpers; /* or null: see stream/helper_thread.c */
+        };
+        struct { /* a file's: see fs/file.c */
+            SRWLOCK resizing;
+            _Atomic uint64_t valid_length;
+        };
+    };
+    bool is_disk;      /* a file that is a whole disk or volume, of `valid_length` bytes */
+    bool off_the_port; /* it has helper threads, and is not associated */
+    bool appends_only; /* a file on which the system ignores a write's offset */
+    bool non_blocking; /* a socket: see stream/gather.c */
 } brt_device;
 
 _Static_assert(sizeof(brt_device) <= sizeof(((berth_handle *)0)->backend), "64-bit targets only");

@@ -18,7 +18,7 @@ enum {
     BRT_UDP_RECV_OFFLOAD = 128
 };
 
-/* More than the common layer has file threads. */
+/* More than the file threads that usually run at once. */
 #define BRT_SPARE_EVENTS 16
 
 typedef struct brt_poller brt_poller;

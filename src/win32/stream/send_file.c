@@ -97,8 +97,8 @@ static brt_result read_piece(brt_op *op)
     if (!piece) {
         return brt_outcome(BERTH_NO_MEMORY, 0);
     }
-    DWORD code = brt_file_read_now(args->file, (berth_buffer){piece->data, size}, args->offset,
-                                   &piece->size);
+    DWORD code = brt_file_read_piece(args->file, (berth_buffer){piece->data, size}, args->offset,
+                                     &piece->size);
     if (code && code != ERROR_HANDLE_EOF) {
         return end(op, code, 0);
     }

@@ -90,6 +90,34 @@ TEST_IN_SANDBOX(lock, waiters_leave_the_file_threads_free_and_can_be_stopped)
     free(ops);
 }
 
+TEST_IN_SANDBOX(lock, ranges_of_one_handle_never_overlap_merge_or_split)
+{
+    need_locks();
+    berth_handle *one = open_shared_file(port);
+    berth_handle *other = open_shared_file(port);
+    struct op op = {0}, waiting = {0};
+    CHECK_OK(try_lock(one, 10, 10, BERTH_LOCK_SHARED));
+    CHECK_OK(try_lock(one, 20, 10, BERTH_LOCK_SHARED));
+    AWAIT_STATUS(&op, berth_file_lock(one, op_ticket(&op), 0, 11, 0), BERTH_WOULD_DEADLOCK);
+    CHECK_STATUS(try_lock(one, 29, 1, BERTH_LOCK_SHARED), BERTH_WOULD_DEADLOCK);
+    static const uint64_t inexact[][2] = {{10, 20}, {10, 9}, {11, 9}, {0, 10}, {30, 1}};
+    for (size_t i = 0; i < COUNT_OF(inexact); i++)
+        AWAIT_STATUS(&op, berth_file_unlock(one, op_ticket(&op), inexact[i][0], inexact[i][1]),
+                     BERTH_INVALID_ARGUMENT);
+    CHECK_STATUS(try_lock(other, 10, 1, 0), BERTH_IN_USE);
+
+    CHECK_OK(berth_file_lock(other, op_ticket(&waiting), 15, 10, 0));
+    CHECK_STATUS(try_lock(other, 24, 20, BERTH_LOCK_SHARED), BERTH_WOULD_DEADLOCK);
+    AWAIT_STATUS(&op, berth_file_unlock(other, op_ticket(&op), 15, 10), BERTH_INVALID_ARGUMENT);
+    CHECK_OK(op_cancel(&waiting));
+    CHECK_STATUS(op_await(&waiting).status, BERTH_CANCELLED);
+    CHECK_OK(try_lock(other, 24, 20, BERTH_LOCK_SHARED));
+    unlock(one, 10, 10);
+    CHECK_OK(try_lock(one, 0, 11, 0));
+    close_and_wait(one);
+    CHECK_OK(try_lock(open_shared_file(port), 0, 11, 0));
+}
+
 TEST_IN_SANDBOX(lock, bad_ranges_and_missing_access_are_refused)
 {
     berth_handle *file = open_shared_file(port);

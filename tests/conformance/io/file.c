@@ -248,9 +248,15 @@ TEST(file, unbuffered_takes_aligned_transfers_only)
     char *memory = zeros(5 * PAGE), *data = memory + (PAGE - (uintptr_t)memory % PAGE);
     berth_buffer pieces[] = {{data, PAGE}, {NULL, 0}, {data + PAGE, 3 * PAGE}};
     struct op op = {0};
-    CHECK_INVALID(berth_file_read(file, op_ticket(&op), data + 512, PAGE, 0));
-    CHECK_INVALID(berth_file_read(file, op_ticket(&op), data, 512, 0));
-    CHECK_INVALID(berth_file_write(file, op_ticket(&op), data, PAGE, 512));
+    size_t unit = berth_file_alignment(file);
+    CHECK(unit >= 2 && PAGE % unit == 0);
+    CHECK_INVALID(berth_file_read(file, op_ticket(&op), data + unit / 2, PAGE, 0));
+    CHECK_INVALID(berth_file_read(file, op_ticket(&op), data, unit / 2, 0));
+    CHECK_INVALID(berth_file_write(file, op_ticket(&op), data, PAGE, unit / 2));
+    CHECK_EQ(AWAIT_OK(&op, berth_file_read(file, op_ticket(&op), data + unit, unit, unit)).bytes,
+             unit);
+    traffic_check(data + unit, unit, unit);
+    AWAIT_OK(&op, berth_file_write(file, op_ticket(&op), data + unit, unit, unit));
     CHECK_INVALID(berth_file_append(file, op_ticket(&op), data, PAGE));
     CHECK_EQ(AWAIT_OK(&op, berth_file_readv(file, op_ticket(&op), pieces, 3, 0)).bytes,
              2 * PAGE + 100);

@@ -150,6 +150,7 @@ struct memory {
     berth_datagram datagram;
     berth_datagram_info info;
     berth_file_info file_info;
+    berth_space_info space;
     berth_directory_entry entry;
     berth_change change;
     berth_process_options options;
@@ -242,6 +243,8 @@ static void make_call(struct trial *t, berth_ticket *ticket, struct memory *m)
 
     COPIES(berth_file_write(t->file, ticket, m->bytes, 4, 0))
     COPIES(berth_file_writev(t->file, ticket, m->buffers, 2, 0))
+    COPIES(berth_file_write_durable(t->file, ticket, m->bytes, 4, 0))
+    COPIES(berth_file_writev_durable(t->file, ticket, m->buffers, 2, 0))
     COPIES(berth_file_append(t->file, ticket, m->bytes, 4))
     REFUSES(berth_file_read(t->file, ticket, m->bytes, 4, 0))
     REFUSES(berth_file_readv(t->file, ticket, m->buffers, 2, 0))
@@ -254,6 +257,9 @@ static void make_call(struct trial *t, berth_ticket *ticket, struct memory *m)
     COPIES(berth_file_open_temporary(port, ticket, NULL, m->path, NULL, 0))
     REFUSES(berth_file_open_temporary(port, ticket, NULL, kept->path, m->path, sizeof m->path))
     COPIES(berth_file_rename(port, ticket, NULL, m->path, m->path))
+    COPIES(berth_file_copy(port, ticket, NULL, m->path, m->path))
+    COPIES(berth_file_space(port, ticket, NULL, m->path, &kept->space))
+    REFUSES(berth_file_space(port, ticket, NULL, kept->path, &m->space))
     COPIES(berth_file_remove(port, ticket, NULL, m->path))
     COPIES(berth_file_describe(port, ticket, NULL, m->path, 0, &kept->file_info))
     REFUSES(berth_file_describe(port, ticket, NULL, kept->path, 0, &m->file_info))

@@ -19,9 +19,11 @@ BRT_KEYED_ARGS(brt_temporary_args, brt_temporary_args_of);
 
 extern const brt_system_op brt_system_temporary_file, brt_system_temporary_directory;
 
-static inline brt_result brt_temporary_wrap(brt_op *op, berth_native file)
+/* `store` is the file's BRT_FILE_STORE. */
+static inline brt_result brt_temporary_wrap(brt_op *op, berth_native file, unsigned store)
 {
-    brt_identity is = {.kind = BRT_HANDLE_FILE, .file_flags = BERTH_FILE_READ | BERTH_FILE_WRITE};
+    brt_identity is = {.kind = BRT_HANDLE_FILE,
+                       .file_flags = (uint8_t)(BERTH_FILE_READ | BERTH_FILE_WRITE | store)};
     return brt_step_wrap(op, (brt_result){.opened = file}, is, &brt_temporary_args_of(op)->opened);
 }
 

@@ -1,6 +1,8 @@
 #include "io/file/append.h"
 
+#include "core/queue.h"
 #include "io/backlog.h"
+#include "io/file/flush.h"
 #include "io/gather.h"
 
 #include <string.h>
@@ -33,9 +35,32 @@ static void admitted(brt_op *op)
     brt_backlog_add(op, brt_append_args_of(op)->left.size);
 }
 
+/* The append leaves its list without finishing, so it has to let the next one go on itself. Those
+ * that were written with it go along. */
+static brt_next become_flush(brt_op *op)
+{
+    const brt_list *appends = &brt_op_handle(op)->queues[BRT_OUTBOUND];
+    int32_t kind = op->provider;
+    brt_next next = brt_op_become_flush(op, NULL);
+    while (op->provider != kind && appends->first) {
+        brt_op *first = BRT_OP_OF(appends->first);
+        if (first->status || first->provider != kind || brt_append_args_of(first)->left.size) {
+            if (first->status || brt_op_run(first)) {
+                brt_op_conclude(first);
+            }
+            break;
+        }
+        brt_op_become_flush(first, NULL);
+    }
+    return next;
+}
+
 static brt_next start(brt_op *op)
 {
-    return brt_append_args_of(op)->left.size ? brt_step_start(op) : BRT_OVER;
+    if (brt_append_args_of(op)->left.size) {
+        return brt_step_start(op);
+    }
+    return brt_writes_through(op) ? become_flush(op) : BRT_OVER;
 }
 
 /* Gives what is left of `bytes`. An append that is whole has succeeded, even if it was cancelled.
@@ -60,8 +85,9 @@ static brt_next advance(brt_op *op, brt_result result)
         bytes = take_share(next, bytes);
     }
     BRT_ASSERT(!bytes);
+    brt_flush_note_write(op, result);
     /* An error beyond its own bytes is met again by the append that it concerns. */
-    return brt_append_args_of(op)->left.size ? brt_step_classify(op, result, true) : BRT_OVER;
+    return brt_append_args_of(op)->left.size ? brt_step_classify(op, result, true) : BRT_GO_ON;
 }
 
 static void clean_up(brt_op *op)

@@ -1,5 +1,23 @@
 #include "io/file/attributes.h"
 
+berth_status berth_file_size(berth_handle *file, berth_ticket *ticket, berth_file_info *info)
+{
+    static const brt_provider provider = {
+        .name = "file_size",
+        .handles = BRT_ON(FILE),
+        BRT_SYSTEM_STEPS(brt_system_size),
+        .start = brt_step_start,
+        .advance = brt_step_advance,
+        .memory = {BRT_IN_PLACE(brt_size_args, info)},
+    };
+    berth_status status = brt_op_claim(ticket, &provider);
+    if (status) {
+        return status;
+    }
+    brt_size_args_of(brt_op_of(ticket))->info = info;
+    return brt_start_on_handle(file, brt_op_of(ticket), BERTH_OK);
+}
+
 berth_status berth_file_describe(berth_port *port, berth_ticket *ticket, void *key,
                                  const char *path, uint32_t flags, berth_file_info *info)
 {

@@ -2,8 +2,9 @@ common_sources += files(
   'append.c',
   'attributes.c',
   'flush.c',
+  'lock.c',
   'open.c',
   'path.c',
-  'size.c',
+  'storage.c',
   'transfer.c',
 )

@@ -6,14 +6,14 @@
 
 #define USUAL_MODE 0666
 
-static brt_next advance(brt_op *op, brt_result result)
+brt_result brt_open_wrap(brt_op *op, berth_native file, uint64_t size, brt_identity is)
 {
     brt_open_args *args = brt_open_args_of(op);
-    brt_identity is = {
-        .kind = args->flags & BERTH_FILE_DIRECTORY ? BRT_HANDLE_DIRECTORY : BRT_HANDLE_FILE,
-        .file_flags = (uint8_t)args->flags,
-    };
-    return brt_step_advance(op, brt_step_wrap(op, result, is, &args->opened));
+    is.kind = args->flags & BERTH_FILE_DIRECTORY ? BRT_HANDLE_DIRECTORY : BRT_HANDLE_FILE;
+    is.file_flags |= args->flags & (BERTH_FILE_READ | BERTH_FILE_WRITE | BERTH_FILE_UNBUFFERED |
+                                    BERTH_FILE_DIRECTORY);
+    is.file_flags |= args->flags & BERTH_FILE_WRITE_THROUGH ? BRT_FILE_WRITE_THROUGH : 0;
+    return brt_step_wrap(op, (brt_result){.bytes = size, .opened = file}, is, &args->opened);
 }
 
 static void clean_up(brt_op *op)
@@ -27,7 +27,7 @@ static void describe(const brt_op *op, berth_completion *completion)
 }
 
 #define OPENING                                                                                    \
-    .start = brt_step_start, .advance = advance, .clean_up = clean_up, .describe = describe
+    .start = brt_step_start, .advance = brt_step_advance, .clean_up = clean_up, .describe = describe
 
 static const brt_provider open_provider = {
     .name = "file_open",
@@ -44,11 +44,13 @@ static const brt_provider open_in_provider = {
 
 static bool flags_valid(uint32_t flags)
 {
-    bool writes = flags & BERTH_FILE_WRITE;
+    uint32_t changing = BERTH_FILE_CREATE | BERTH_FILE_TRUNCATE;
+    uint32_t allowed = BERTH_FILE_READ | BERTH_FILE_WRITE | BERTH_FILE_UNBUFFERED;
+    allowed |= flags & BERTH_FILE_WRITE ? changing | BERTH_FILE_WRITE_THROUGH : 0;
+    allowed |= flags & BERTH_FILE_CREATE ? BERTH_FILE_EXCLUSIVE : 0;
+    allowed |= flags & changing ? 0 : BERTH_FILE_DEVICE;
     return flags == BERTH_FILE_DIRECTORY ||
-           (flags < BERTH_FILE_DIRECTORY && (writes || (flags & BERTH_FILE_READ)) &&
-            (writes || !(flags & (BERTH_FILE_CREATE | BERTH_FILE_TRUNCATE))) &&
-            ((flags & BERTH_FILE_CREATE) || !(flags & BERTH_FILE_EXCLUSIVE)));
+           ((flags & (BERTH_FILE_READ | BERTH_FILE_WRITE)) && !(flags & ~allowed));
 }
 
 static berth_status set_args(brt_op *op, const char *path, uint32_t flags, uint32_t mode)
@@ -80,4 +82,9 @@ berth_status berth_file_open_in(berth_handle *directory, berth_ticket *ticket, c
     brt_op *op = brt_op_of(ticket);
     return status ? status
                   : brt_start_on_handle(directory, op, set_args(op, path, BERTH_FILE_READ, 0));
+}
+
+size_t berth_file_alignment(const berth_handle *file)
+{
+    return file && file->is.kind == BRT_HANDLE_FILE ? (size_t)1 << file->is.alignment_shift : 0;
 }

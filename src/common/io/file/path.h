@@ -23,6 +23,7 @@ typedef struct brt_path_args {
             char *text;
             size_t size;
         } target;
+        berth_space_info *space;
     };
 } brt_path_args;
 

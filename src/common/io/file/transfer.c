@@ -1,6 +1,7 @@
 #include "io/file/transfer.h"
 
 #include "io/backlog.h"
+#include "io/file/flush.h"
 
 static brt_next start(brt_op *op)
 {
@@ -23,10 +24,27 @@ static void admit_write(brt_op *op)
     brt_backlog_add(op, brt_transfer_args_of(op)->left);
 }
 
-static brt_next advance_write(brt_op *op, brt_result result)
+static bool count_write(brt_op *op, brt_result result)
 {
     brt_backlog_remove(op, result.bytes);
-    return brt_step_classify(op, result, count_step(op, result));
+    brt_flush_note_write(op, result);
+    return count_step(op, result);
+}
+
+static brt_next advance_write(brt_op *op, brt_result result)
+{
+    return brt_step_classify(op, result, count_write(op, result));
+}
+
+static brt_next start_durable(brt_op *op)
+{
+    return brt_transfer_args_of(op)->left ? brt_step_start(op) : brt_op_become_flush(op, NULL);
+}
+
+static brt_next advance_durable(brt_op *op, brt_result result)
+{
+    count_write(op, result);
+    return brt_step_classify(op, result, true);
 }
 
 static void clean_up_write(brt_op *op)
@@ -37,9 +55,7 @@ static void clean_up_write(brt_op *op)
 static brt_next advance_read(brt_op *op, brt_result result)
 {
     /* Only the end of the file cuts an unbuffered read between two boundaries. */
-    bool more =
-        count_step(op, result) && !(result.bytes % BERTH_FILE_ALIGNMENT &&
-                                    (brt_op_handle(op)->is.file_flags & BERTH_FILE_UNBUFFERED));
+    bool more = count_step(op, result) && brt_file_suits(brt_op_handle(op), result.bytes);
     return result.status == BERTH_END_OF_STREAM && op->done ? brt_op_end(op, BERTH_OK, 0)
                                                             : brt_step_classify(op, result, more);
 }
@@ -53,25 +69,29 @@ static const brt_provider read_provider = {
     .memory = {BRT_DESTINATIONS(brt_transfer_args, buffers)},
 };
 
-static const brt_provider write_provider = {
-    .name = "file_write",
-    .handles = BRT_ON(FILE),
-    .traits = BRT_DRAINS,
-    BRT_SYSTEM_STEPS(brt_system_write),
-    .admitted = admit_write,
-    .start = start,
-    .advance = advance_write,
-    .clean_up = clean_up_write,
-    .memory = {BRT_SOURCES(brt_transfer_args, buffers)},
-};
+#define WRITING                                                                                    \
+    .name = "file_write", .handles = BRT_ON(FILE), .traits = BRT_DRAINS,                           \
+    BRT_SYSTEM_STEPS(brt_system_write), .admitted = admit_write, .clean_up = clean_up_write,       \
+    .memory = {BRT_SOURCES(brt_transfer_args, buffers)}
 
-static bool all_aligned(const berth_buffer *buffers, size_t count, uint64_t offset)
+static const brt_provider write_provider = {WRITING, .start = start, .advance = advance_write};
+static const brt_provider durable_provider = {WRITING, .start = start_durable,
+                                              .advance = advance_durable};
+
+static const brt_provider *writer_for(const berth_handle *file)
+{
+    return file && (file->is.file_flags & BRT_FILE_WRITE_THROUGH) ? &durable_provider
+                                                                  : &write_provider;
+}
+
+static bool all_aligned(const berth_handle *file, const berth_buffer *buffers, size_t count,
+                        uint64_t offset)
 {
     uint64_t bits = offset;
     for (size_t i = 0; i < count; i++) {
         bits |= buffers[i].size ? (uintptr_t)buffers[i].data | buffers[i].size : 0;
     }
-    return bits % BERTH_FILE_ALIGNMENT == 0;
+    return brt_file_suits(file, bits);
 }
 
 BRT_HOT berth_status transfer(berth_handle *file, berth_ticket *ticket,
@@ -89,7 +109,7 @@ BRT_HOT berth_status transfer(berth_handle *file, berth_ticket *ticket,
     bool valid = file && !brt_cursor_set(&args->buffers, buffers, count, &args->left) &&
                  offset <= INT64_MAX - args->left;
     if (valid && (file->is.file_flags & BERTH_FILE_UNBUFFERED)) {
-        valid = all_aligned(buffers, count, offset);
+        valid = all_aligned(file, buffers, count, offset);
     }
     return brt_start_on_handle(file, op, brt_unless(valid));
 }
@@ -121,11 +141,23 @@ berth_status berth_file_readv(berth_handle *file, berth_ticket *ticket, const be
 berth_status berth_file_write(berth_handle *file, berth_ticket *ticket, const void *data,
                               size_t size, uint64_t offset)
 {
-    return transfer(file, ticket, &write_provider, &(berth_buffer){(void *)data, size}, 1, offset);
+    return transfer(file, ticket, writer_for(file), &(berth_buffer){(void *)data, size}, 1, offset);
 }
 
 berth_status berth_file_writev(berth_handle *file, berth_ticket *ticket,
                                const berth_buffer *buffers, size_t count, uint64_t offset)
 {
-    return transfer(file, ticket, &write_provider, buffers, count, offset);
+    return transfer(file, ticket, writer_for(file), buffers, count, offset);
+}
+
+berth_status berth_file_write_durable(berth_handle *file, berth_ticket *ticket, const void *data,
+                                      size_t size, uint64_t offset)
+{
+    return berth_file_writev_durable(file, ticket, &(berth_buffer){(void *)data, size}, 1, offset);
+}
+
+berth_status berth_file_writev_durable(berth_handle *file, berth_ticket *ticket,
+                                       const berth_buffer *buffers, size_t count, uint64_t offset)
+{
+    return transfer(file, ticket, &durable_provider, buffers, count, offset);
 }

@@ -15,6 +15,13 @@ BRT_ARGS(brt_transfer_args, brt_transfer_args_of);
 
 extern const brt_system_op brt_system_read, brt_system_write;
 
+/* Whether `bits`, the offsets, sizes and addresses of an operation joined with |, suit a file. */
+static inline bool brt_file_suits(const berth_handle *file, uint64_t bits)
+{
+    return file->is.kind != BRT_HANDLE_FILE ||
+           !(bits & (((uint64_t)1 << file->is.alignment_shift) - 1));
+}
+
 /* Starts a read with a free ticket, even if the file is closing. The caller has a reference to the
  * file, and to the port. */
 void brt_file_read_held(berth_handle *file, berth_ticket *ticket, berth_buffer into,

@@ -1,3 +1,0 @@
-common_sources += files(
-  'lock.c',
-)

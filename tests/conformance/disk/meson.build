@@ -1,0 +1,5 @@
+conformance_sources += files(
+  'flush.c',
+  'storage.c',
+  'hook_' + system + '.c',
+)
