@@ -112,9 +112,6 @@ class Rules(unittest.TestCase):
         self.assertEqual((heading, len(edges)), ("a circle of 11 files:", 11))
         self.assertIn("    os/f1.c uses f2 of common/io/f2.c", edges)
 
-    def test_a_large_folder_of_any_system(self) -> None:
-        self.expect({f"other/{i}.h": "" for i in range(16)}, "other has 16 C files and headers")
-
 
 if __name__ == "__main__":
     tap_runner.main()

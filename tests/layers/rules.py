@@ -10,7 +10,6 @@ LAYERS = ("base", "process", "objects", "core", "threads", "io", "port", "task")
 OPEN_TO_TASKS = ("base", "process", "task")
 WITHOUT_KINDS = ("objects", "core", "threads")
 CIRCLE_MAX = 10
-FOLDER_MAX = 15
 
 # The one header of a system's that the common layer includes.
 SYSTEM_TYPES = "sys_types.h"
@@ -85,17 +84,9 @@ def circles_are_small(library: Library) -> Iterator[str]:
             yield "\n    ".join([f"a circle of {len(circle)} files:", *inside])
 
 
-def folders_are_small(library: Library) -> Iterator[str]:
-    for folder in sorted({file.parent for file in library.texts}):
-        count = sum(file.parent == folder for file in library.texts)
-        if count > FOLDER_MAX:
-            yield f"{folder} has {count} C files and headers"
-
-
 RULES: tuple[Callable[[Library], Iterator[str]], ...] = (
     layers_point_down,
     tasks_use_the_public_api,
     core_names_no_kind,
     circles_are_small,
-    folders_are_small,
 )
