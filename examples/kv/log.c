@@ -24,7 +24,7 @@ BERTH_TASK(make_durable, commit, c)
             (berth_buffer[]){{c->head, sizeof c->head}, {c->body.data, c->body.size}}, 2,
             c->log->size));
         c->log->size += BERTH_RESULT.bytes;
-        BERTH_AWAIT(berth_file_flush(c->log->file, BERTH_TICKET));
+        BERTH_AWAIT(berth_file_flush_data(c->log->file, BERTH_TICKET));
         c->log->durable = c->version;
         free(c->body.data);
     }
@@ -153,7 +153,7 @@ static BERTH_TASK(open_file, opening, o)
     else
         BERTH_AWAIT(berth_task_call(BERTH_SELF, read_records(&o->records)));
     BERTH_AWAIT(berth_file_truncate(o->log->file, BERTH_TICKET, o->log->size));
-    BERTH_AWAIT(berth_file_flush(o->log->file, BERTH_TICKET));
+    BERTH_AWAIT(berth_file_flush_data(o->log->file, BERTH_TICKET));
 
     BERTH_TRY(open_folder_of(o->log->path, "/\\", BERTH_PORT, BERTH_TICKET));
     if (BERTH_RESULT.status != BERTH_OK)
