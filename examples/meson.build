@@ -16,6 +16,7 @@ subdir('httpd')
 subdir('clients')
 subdir('cpp')
 subdir('kv')
+subdir('nbd')
 
 example_programs = {}
 foreach name, sources : example_sources

@@ -22,7 +22,7 @@ foreach part : [
   'conformance',
   'coroutine',
   'examples',
-  'httpd', 'kv',
+  'httpd', 'kv', 'nbd',
   'soak',
   'sim',
   'faults',

@@ -2,7 +2,7 @@
 # The linters, for tools/lint and tools/test. They look at the files in the array lint_files.
 
 # shellcheck disable=SC2034
-LINT_PACKAGES=(clang-format clang-tidy shellcheck mypy)
+LINT_PACKAGES=(libclang-rt-dev clang-format clang-tidy shellcheck mypy)
 # Fixed, since each series formats a little differently.
 RUFF_VERSION=0.16
 
@@ -60,7 +60,7 @@ tidy() {
 tidy_alone() {
     { grep -E "$1" || true; } | xargs -d '\n' -r -P "$(nproc)" -I {} nice clang-tidy --quiet {} -- \
         -Iinclude -D_GNU_SOURCE -Isrc/tls/include -Iexamples/support -Ibench/support -Iexamples/kv \
-        "${@:2}"
+        -Iexamples/nbd "${@:2}"
 }
 
 # Each file is read as the first build that compiles it reads it. One that neither compiles, such as

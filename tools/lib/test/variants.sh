@@ -125,6 +125,7 @@ part_fuzz() {
     local failed=0
     check_fuzzed httpd 9000 examples/httpd/{path,request,response}.c tests/httpd/promises.c || failed=1
     check_fuzzed kv 128 examples/kv/{record,request}.c || failed=1
+    check_fuzzed nbd 256 examples/nbd/protocol.c || failed=1
     return $failed
 }
 

@@ -1,0 +1,1 @@
+example_sources += {'nbd': files('client.c', 'disk.c', 'main.c', 'protocol.c')}
