@@ -32,7 +32,9 @@ load_sources = files('load/exchange.c', 'load/fan_out.c', 'load/latencies.c', 'l
   'load/redis.c', 'load/stall.c', 'load/wire.c', 'load/wire_berth.c',
 )
 if not windows
-  load_sources += files('load/connect.c', 'load/socket.c', 'load/udp.c', 'load/wire_ring.c')
+  load_sources += files('load/connect.c', 'load/nbd.c', 'load/socket.c', 'load/udp.c',
+    'load/wire_ring.c',
+  )
 endif
 load_sources += files('load/handshake.c',
   berth_tls_dep.found() ? 'load/secure.c' : 'load/secure_absent.c',

@@ -18,7 +18,7 @@ typedef struct load_settings {
 typedef bench_turn *load_mode(const load_settings *settings);
 
 load_mode load_echo, load_fan_out, load_idle, load_trickle, load_http, load_stall, load_connect,
-    load_udp, load_redis, load_publish, load_handshake;
+    load_udp, load_redis, load_publish, load_handshake, load_nbd_reads, load_nbd_writes;
 
 /* How long a server may stay silent before the run fails. */
 #define LOAD_PATIENCE (20 * BERTH_SECOND)

@@ -21,6 +21,8 @@ static const struct {
     {"handshake", load_handshake, "full handshakes"},
 #ifndef _WIN32
     {"connect", load_connect, "connections"},
+    {"nbd-reads", load_nbd_reads, "verified reads"},
+    {"nbd-writes", load_nbd_writes, "writes"},
     {"udp", load_udp, "verified datagrams"},
 #endif
 };
@@ -45,7 +47,7 @@ int main(int argc, char **argv)
         BENCH_SECONDS_OPTION,
         {"--mode NAME",
          "echo (default), fan-out, idle, trickle, http, stall, redis, publish, handshake; "
-         "on Linux also connect, udp",
+         "on Linux also connect, nbd-reads, nbd-writes, udp",
          .text = &mode},
         {"--idle N", "stall: silent connections beside (default 0)", &load.idle, 0, 1000000, NULL},
         {"--line TEXT", "stall: the request that blocks (default 'sleep 100')", .text = &load.line},

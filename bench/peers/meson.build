@@ -11,6 +11,7 @@ peer_dep = declare_dependency(
 peers = {
   'fio-disk': [['fio_disk.c'], []],
   'mmsg-datagrams': [['mmsg_datagrams.c'], []],
+  'nbd-peer': [['nbd_peer.c', 'reserved_port.c'], []],
   'nginx-httpd': [['nginx_httpd.c', 'reserved_port.c'], []],
   'proxied-echo': [['proxied_echo.c', 'reserved_port.c'], dependency('threads')],
   'redis-kv': [['redis_kv.c', 'reserved_port.c'], []],

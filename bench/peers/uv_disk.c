@@ -12,7 +12,7 @@ static void on_transferred(uv_fs_t *request);
 static void start(size_t place)
 {
     uint64_t offset = 0;
-    uv_buf_t buffer = uv_buf_init((char *)disk_blocks[place], DISK_BLOCK_SIZE);
+    uv_buf_t buffer = uv_buf_init(disk_blocks[place], DISK_BLOCK_SIZE);
     if (disk_next(place, &offset))
         peer_check((disk.writes ? uv_fs_write : uv_fs_read)(uv_default_loop(), &requests[place],
                                                             file, &buffer, 1, (int64_t)offset,

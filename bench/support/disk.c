@@ -3,19 +3,20 @@
 #include "disk.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <time.h>
 
 enum {
-    WORDS = DISK_BLOCK_SIZE / sizeof(uint64_t),
-    CACHED_SIZE = 64 << 20,
-    UNCACHED_SIZE = 1 << 30,
+    LAST_WORD = DISK_BLOCK_SIZE - sizeof(uint64_t),
+    CACHED_MIB = 64,
+    UNCACHED_MIB = 1024,
     TRANSFERS_PER_LOOK = 256,
     /* With at most a 32nd of the file in the cache, under 2% of cold reads find their block. */
-    READS_PER_EVICTION = UNCACHED_SIZE / DISK_BLOCK_SIZE / 32
+    CACHED_SHARE = 32
 };
 
 struct disk_settings disk = {.depth = 32};
-_Alignas(DISK_BLOCK_SIZE) uint64_t disk_blocks[DISK_DEPTH_MAX][WORDS];
+_Alignas(DISK_BLOCK_SIZE) char disk_blocks[DISK_DEPTH_MAX][DISK_BLOCK_SIZE];
 
 static uint64_t offsets[DISK_DEPTH_MAX];
 static berth_time turn_end;
@@ -67,9 +68,18 @@ static berth_time cpu_time(void)
 }
 #endif
 
-static void stamp(uint64_t block[WORDS], uint64_t offset)
+void disk_stamp(void *block, uint64_t offset)
 {
-    block[0] = block[WORDS - 1] = offset;
+    memcpy(block, &offset, sizeof offset);
+    memcpy((char *)block + LAST_WORD, &offset, sizeof offset);
+}
+
+/* Comparing every word would cost a good part of what the read does, and hide differences. */
+void disk_check_stamp(const void *block, uint64_t offset)
+{
+    if (memcmp(block, &offset, sizeof offset) != 0 ||
+        memcmp((const char *)block + LAST_WORD, &offset, sizeof offset) != 0)
+        bench_fail("mismatch: a read gave the wrong bytes");
 }
 
 /* The file may be on a read-only mount if it is complete. */
@@ -86,7 +96,7 @@ static void complete_file(void)
 
     file = fopen(disk.path, "ab");
     for (uint64_t offset = (uint64_t)size; file && offset < disk.size; offset += DISK_BLOCK_SIZE) {
-        stamp(disk_blocks[0], offset);
+        disk_stamp(disk_blocks[0], offset);
         if (fwrite(disk_blocks[0], DISK_BLOCK_SIZE, 1, file) != 1)
             bench_fail("cannot write '%s'", disk.path);
     }
@@ -96,22 +106,27 @@ static void complete_file(void)
 
 void disk_prepare(const char *program, example_option more, int argc, char **argv)
 {
+    uint32_t mib = 0;
     const example_option options[] = {
         BENCH_SECONDS_OPTION,
         {"--depth N", "transfers in flight (default 32)", &disk.depth, 1, DISK_DEPTH_MAX, NULL},
         {"--write", "write the blocks", .number = &disk.writes},
-        {"--unbuffered", "bypass the cache, in 1 GiB of the file", .number = &disk.unbuffered},
-        {"--cold", "read through the cache but miss it, in 1 GiB", .number = &disk.cold},
+        {"--unbuffered", "bypass the cache", .number = &disk.unbuffered},
+        {"--cold", "read through the cache but miss it", .number = &disk.cold},
+        {"--mib N", "how much of the file to use (default 64; 1024 with either of those)", &mib, 1,
+         UNCACHED_MIB, NULL},
         {"FILE", "a scratch file, which is made or extended as needed", .text = &disk.path},
         more,
         {0}};
-    bench_parse(program, "Reads random 4 KiB blocks in 64 MiB of a file, and verifies them.",
-                options, argc, argv);
+    bench_parse(program, "Reads random 4 KiB blocks of a file, and verifies them.", options, argc,
+                argv);
     if (disk.cold && (disk.writes || disk.unbuffered))
         example_usage_error("--cold is for buffered reads");
 
     bool uncached = disk.unbuffered || disk.cold;
-    disk.size = uncached ? UNCACHED_SIZE : CACHED_SIZE;
+    if (!mib)
+        mib = uncached ? UNCACHED_MIB : CACHED_MIB;
+    disk.size = (uint64_t)mib << 20;
     complete_file();
     if (uncached)
         disk_evict();
@@ -125,20 +140,19 @@ bool disk_next(size_t place, uint64_t *offset)
     uint64_t block = bench_random(&random, (uint32_t)(disk.size / DISK_BLOCK_SIZE));
     *offset = offsets[place] = block * DISK_BLOCK_SIZE;
     if (disk.writes)
-        stamp(disk_blocks[place], *offset);
+        disk_stamp(disk_blocks[place], *offset);
     if (++started % TRANSFERS_PER_LOOK == 0)
         over = berth_now() >= turn_end;
-    if (disk.cold && started % READS_PER_EVICTION == 0)
+    if (disk.cold && started % (disk.size / DISK_BLOCK_SIZE / CACHED_SHARE) == 0)
         disk_evict();
     return true;
 }
 
-/* Comparing every word would cost a good part of what the read does, and hide differences. */
 void disk_verify(size_t place, int64_t result)
 {
-    const uint64_t *words = disk_blocks[place];
-    if (result != DISK_BLOCK_SIZE || words[0] != offsets[place] || words[WORDS - 1] != words[0])
-        bench_fail("mismatch: a transfer failed, or gave the wrong bytes");
+    if (result != DISK_BLOCK_SIZE)
+        bench_fail("a transfer failed, or was cut short");
+    disk_check_stamp(disk_blocks[place], offsets[place]);
     finished++;
 }
 

@@ -16,7 +16,11 @@ extern struct disk_settings {
 } disk;
 
 /* The buffer of each place. */
-extern uint64_t disk_blocks[DISK_DEPTH_MAX][DISK_BLOCK_SIZE / sizeof(uint64_t)];
+extern char disk_blocks[DISK_DEPTH_MAX][DISK_BLOCK_SIZE];
+
+/* Make a block the one for `offset`, and fail the run unless it is. */
+void disk_stamp(void *block, uint64_t offset);
+void disk_check_stamp(const void *block, uint64_t offset);
 
 /* Reads the command line, which may also have `more`, and writes what the file lacks. */
 void disk_prepare(const char *program, example_option more, int argc, char **argv);

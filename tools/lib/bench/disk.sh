@@ -135,3 +135,52 @@ row_disk-buffered-writes() {
     title='Buffered random 4 KiB writes, depth 32'
     buffered_transfers 0.9 "$scratch/dirtied" --write
 }
+
+# nbd_servers MODE BYTES DEPTH [--unbuffered]: the target holds against every setting of the peers.
+# nbdkit cannot bypass the cache; the nearest that it has drops what it has read or written.
+nbd_servers() {
+    local file=$scratch/served$4 direct=off cache=default engines=(threads io_uring) each
+    [[ -z $4 ]] || direct=on cache=none engines+=(native)
+    "$build/bench/berth-disk" --seconds 0 ${4:+"$4"} "$file" </dev/null >/dev/null
+    turn_ms=200
+    load --mode "$1" --size "$2" --pipeline "$3"
+    ours berth berth-nbd --threads 1 ${4:+"$4"} "$file"
+    ours berth-epoll BERTH_BACKEND=epoll berth-nbd --threads 1 ${4:+"$4"} "$file"
+    for each in "${engines[@]}"; do
+        peer "qemu-nbd-$each" nbd-peer -- qemu-nbd --bind=127.0.0.1 --persistent --image-opts \
+            "driver=file,filename=${file//,/,,},locking=off,aio=$each,cache.direct=$direct"
+        compare efficiency berth "qemu-nbd-$each" '>=' 1.5
+    done
+    for each in 1 4 16; do
+        peer "nbdkit-$each" nbd-peer -- nbdkit --foreground --ipaddr=127.0.0.1 "--threads=$each" \
+            --log=null file "file=$file" "cache=$cache" fadvise=random
+        compare efficiency berth "nbdkit-$each" '>=' 1.5
+    done
+    compare efficiency berth-epoll berth
+    figure cpu berth
+}
+
+row_nbd-reads() {
+    title='NBD, cached random 4 KiB reads, depth 32'
+    nbd_servers nbd-reads 4096 32 ''
+}
+
+row_nbd-writes() {
+    title='NBD, buffered random 4 KiB writes, depth 32'
+    nbd_servers nbd-writes 4096 32 ''
+}
+
+row_nbd-disk-reads() {
+    title='NBD, unbuffered random 4 KiB reads, depth 32'
+    nbd_servers nbd-reads 4096 32 --unbuffered
+}
+
+row_nbd-disk-writes() {
+    title='NBD, unbuffered random 4 KiB writes, depth 32'
+    nbd_servers nbd-writes 4096 32 --unbuffered
+}
+
+row_nbd-bulk-reads() {
+    title='NBD, cached random 256 KiB reads, depth 8'
+    nbd_servers nbd-reads 262144 8 ''
+}
