@@ -5,7 +5,6 @@
 #include "epoll/epoll.h"
 #include "epoll/foreign.h"
 #include "fs/store.h"
-#include "io/file/lock.h"
 #include "io/watch/watch.h"
 #include "local/local.h"
 #include "local/peer.h"
@@ -141,7 +140,6 @@ int brt_descriptor_detach(berth_handle *handle)
     int descriptor = brt_handle_fd(handle);
     brt_store_relaxed(&handle->native, -1);
     if (handle->is.kind == BRT_HANDLE_FILE) {
-        brt_locks_forget(handle);
         if (brt_slot_of(handle)->device.reopened >= 0) {
             close(brt_slot_of(handle)->device.reopened);
         }
@@ -155,10 +153,4 @@ int brt_descriptor_detach(berth_handle *handle)
         brt_udp_release(handle);
     }
     return handle->is.kind == BRT_HANDLE_FOREIGN ? -1 : descriptor;
-}
-
-int brt_descriptor_close(berth_handle *handle)
-{
-    int descriptor = brt_descriptor_detach(handle);
-    return descriptor >= 0 && close(descriptor) ? errno : 0;
 }

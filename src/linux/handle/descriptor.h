@@ -12,10 +12,7 @@ void brt_descriptor_discard(berth_native native, brt_identity is);
 /* A backend's `attach`. */
 berth_status brt_descriptor_attach(berth_handle *handle);
 
-/* Undoes that, and closes the descriptor unless it is foreign. Gives the close's error number. */
-int brt_descriptor_close(berth_handle *handle);
-
-/* The same but for the close itself: gives the descriptor to close, or -1. */
+/* Undoes that. Gives the descriptor to close, or -1 if there is none or it is foreign. */
 int brt_descriptor_detach(berth_handle *handle);
 
 #endif

@@ -263,3 +263,27 @@ TEST(fork, child_that_returns_to_a_thread_of_berths_exits)
     LATCH_AWAIT(&reaped, 1);
     CHECK_OK(berth_port_destroy(port));
 }
+
+TEST(fork, child_does_not_keep_the_locks_of_a_closed_file)
+{
+    SKIP_UNDER_GVISOR("it has no locks that belong to a handle");
+    berth_port *port = port_with_workers(1);
+    struct scratch scratch;
+    struct op op = {0};
+    berth_handle *file = scratch_create(port, &scratch, 1);
+    for (int ticketed = 0; ticketed < 2; ticketed++) {
+        berth_handle *next = file_open(port, scratch.path, READ_WRITE);
+        AWAIT_OK(&op, berth_file_lock(file, op_ticket(&op), 10, 1, 0));
+        pid_t child = fork();
+        if (!child)
+            _exit((int)sleep(TEST_TIMEOUT_SECONDS));
+        CHECK_OK(berth_close(file, ticketed ? op_ticket(&op) : NULL));
+        struct op locked = {0};
+        AWAIT_OK(&locked, berth_file_lock(next, op_ticket(&locked), 10, 1, 0));
+        AWAIT_OK(&locked, berth_file_unlock(next, op_ticket(&locked), 10, 1));
+        CHECK(!ticketed || !op_await(&op).status);
+        CHECK(!kill(child, SIGKILL) && waitpid(child, NULL, 0) == child);
+        file = next;
+    }
+    scratch_finish(port, &scratch);
+}

@@ -1,5 +1,6 @@
 conformance_sources += files(
   'children.c',
+  'closes.c',
   'raise_' + system + '.c',
   'signal.c',
   'spawn.c',
