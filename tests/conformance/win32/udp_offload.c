@@ -271,7 +271,7 @@ TEST(win32_udp, rest_of_a_run_goes_with_a_socket_that_is_handed_over)
     SUBSTITUTE(CreateIoCompletionPort, associate, real_associate);
     struct udp_pair pair = pair_on_stand_in(true, NULL);
     berth_ticket tickets[2] = {0};
-    berth_handle *listener, *ends[2], *opened[2];
+    berth_handle *listener, *ends[2] = {0}, *opened[2] = {0};
     const char *name = local_name();
     CHECK_OK(berth_local_listen(pair.port, name, &listener));
     CHECK_OK(berth_accept(listener, &tickets[0]));
