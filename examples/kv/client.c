@@ -127,27 +127,16 @@ BERTH_FINALLY
 }
 BERTH_END
 
-/* A client may leave at any time and in any manner. */
-static void report(const berth_task *task, berth_status status)
+berth_status client_spawn(berth_task *parent, void *key, berth_handle *socket)
 {
-    (void)task;
-    if (status == BERTH_NO_MEMORY)
-        example_warn(status, "dropped a client");
-}
-
-void client_spawn(berth_task *self, change_log *log, berth_handle *socket)
-{
+    change_log *log = key;
     client *c = calloc(1, sizeof *c);
-    if (!c) {
-        report(self, BERTH_NO_MEMORY);
-        berth_close(socket, NULL);
-        return;
-    }
+    if (!c)
+        return BERTH_NO_MEMORY;
     c->socket = socket;
     c->session.store = log->store;
     c->session.task = &c->task;
     c->commit.log = log;
     c->courier.session = &c->session;
-    example_check(berth_task_spawn(self, berth_task_detached(serve(c), free, report)),
-                  "cannot start a task");
+    return berth_task_spawn(parent, berth_task_detached(serve(c), free, example_report_client));
 }

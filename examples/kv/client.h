@@ -4,7 +4,7 @@
 
 #include "log.h"
 
-/* Serves `socket`, which it takes over, in a child of the running task `self`. */
-void client_spawn(berth_task *self, change_log *log, berth_handle *socket);
+/* An example_spawner, whose `key` is the change_log. */
+berth_status client_spawn(berth_task *parent, void *key, berth_handle *socket);
 
 #endif

@@ -172,9 +172,7 @@ void log_open(change_log *log, berth_port *port)
 {
     opening o = {.log = log};
     record_prepare();
-    example_check(berth_task_start(port, open_file(&o)), "cannot start a task");
-    example_check(berth_task_wait(&o.task, BERTH_FOREVER), "cannot wait for a task");
-    berth_status status = berth_task_status(&o.task);
+    berth_status status = example_run_task(port, open_file(&o));
     if (status == TAKEN)
         example_check(BERTH_IN_USE, "%s is the log of another berth-kv", log->path);
     if (status == NOT_A_LOG)

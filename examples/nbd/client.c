@@ -239,24 +239,13 @@ BERTH_FINALLY
 }
 BERTH_END
 
-/* A client may leave at any time and in any manner. */
-static void report(const berth_task *task, berth_status status)
-{
-    (void)task;
-    if (status == BERTH_NO_MEMORY)
-        example_warn(status, "dropped a client");
-}
-
-void client_spawn(berth_task *self, disk *d, berth_handle *socket)
+berth_status client_spawn(berth_task *parent, void *key, berth_handle *socket)
 {
     client *c = calloc(1, sizeof *c);
-    if (!c) {
-        report(self, BERTH_NO_MEMORY);
-        berth_close(socket, NULL);
-        return;
-    }
-    c->disk = d;
+    if (!c)
+        return BERTH_NO_MEMORY;
+    c->disk = key;
     c->output.reader = &c->task;
     c->input.socket = c->output.socket = socket;
-    berth_task_spawn(self, berth_task_detached(serve(c), free, report));
+    return berth_task_spawn(parent, berth_task_detached(serve(c), free, example_report_client));
 }

@@ -4,7 +4,7 @@
 
 #include "disk.h"
 
-/* Serves `socket`, and closes it, in a child of the running task `self`. */
-void client_spawn(berth_task *self, disk *d, berth_handle *socket);
+/* An example_spawner, whose `key` is the disk. */
+berth_status client_spawn(berth_task *parent, void *key, berth_handle *socket);
 
 #endif

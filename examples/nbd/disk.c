@@ -8,26 +8,22 @@
 /* The tail begins at a multiple of the largest page size, so that no page has both kinds of I/O. */
 enum { TAIL_ALIGNMENT = 65536 };
 
-berth_status disk_open(disk *d, berth_port *port, berth_ticket *ticket)
-{
-    uint32_t flags = BERTH_FILE_READ | BERTH_FILE_WRITE | BERTH_FILE_DEVICE;
-    if (d->unbuffered && !d->file)
-        flags |= BERTH_FILE_UNBUFFERED;
-    return berth_file_open(port, ticket, NULL, d->path, flags);
-}
+enum { OPEN_FLAGS = BERTH_FILE_READ | BERTH_FILE_WRITE | BERTH_FILE_DEVICE };
 
-bool disk_opened(disk *d, const berth_completion *done)
+BERTH_TASK(disk_open, disk, d)
 {
-    if (d->file) {
-        d->tail = done->opened;
-        d->tail_offset -= d->size % (d->block > TAIL_ALIGNMENT ? d->block : TAIL_ALIGNMENT);
-        return false;
-    }
-    d->file = done->opened;
-    d->size = d->tail_offset = done->bytes;
+    BERTH_AWAIT(berth_file_open(BERTH_PORT, BERTH_TICKET, NULL, d->path,
+                                OPEN_FLAGS | (d->unbuffered ? BERTH_FILE_UNBUFFERED : 0)));
+    d->file = BERTH_RESULT.opened;
+    d->size = d->tail_offset = BERTH_RESULT.bytes;
     d->block = berth_file_alignment(d->file);
-    return d->size % d->block != 0;
+    if (d->size % d->block) {
+        BERTH_AWAIT(berth_file_open(BERTH_PORT, BERTH_TICKET, NULL, d->path, OPEN_FLAGS));
+        d->tail = BERTH_RESULT.opened;
+        d->tail_offset -= d->size % (d->block > TAIL_ALIGNMENT ? d->block : TAIL_ALIGNMENT);
+    }
 }
+BERTH_END
 
 size_t disk_data_size(const nbd_request *request)
 {

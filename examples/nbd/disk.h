@@ -7,6 +7,7 @@
 #include <berth.h>
 
 typedef struct disk {
+    berth_task task;
     const char *path;
     uint32_t unbuffered;
     uint64_t size;
@@ -38,10 +39,8 @@ typedef struct disk_job {
     berth_event unblocked;
 } disk_job;
 
-/* Awaited with BERTH_TICKET. The completion goes to disk_opened, which returns whether there is
- * another handle to open. */
-berth_status disk_open(disk *d, berth_port *port, berth_ticket *ticket);
-bool disk_opened(disk *d, const berth_completion *done);
+/* A task that opens `path`, `unbuffered` or not, and fills in the rest. */
+berth_task *disk_open(disk *d);
 
 /* How many bytes of `data` the request needs. */
 size_t disk_data_size(const nbd_request *request);

@@ -52,6 +52,22 @@ void example_announce(berth_handle *listener);
  * the port down on Ctrl-C or SIGTERM, and destroys it. Returns the exit code. */
 int example_serve(berth_handle *listener, const berth_pool_options *pool);
 
+/* Spawns the task that serves `socket` and closes it, as a child of `parent`; or gives the reason
+ * why not, and leaves the socket open. */
+typedef berth_status example_spawner(berth_task *parent, void *key, berth_handle *socket);
+
+/* For a server made of tasks, whose pool has been started: announces the listener and accepts on
+ * it until Ctrl-C or SIGTERM, and then cancels the clients' tasks and waits for them. The port is
+ * not shut down, so that they, and then the caller, can still start operations to clean up. */
+void example_serve_tasks(berth_handle *listener, example_spawner *spawn, void *key);
+
+/* For berth_task_detached. A client may leave at any time and in any manner, so this reports only a
+ * lack of memory. */
+void example_report_client(const berth_task *task, berth_status status);
+
+/* Runs a task from the main thread to its end, and gives its status. */
+berth_status example_run_task(berth_port *port, berth_task *task);
+
 /* The operating system's own sleep, which tells berth nothing. */
 void example_sleep(uint32_t milliseconds);
 

@@ -74,3 +74,60 @@ int example_serve(berth_handle *listener, const berth_pool_options *pool)
     example_check(berth_port_destroy(port), "cannot destroy the port");
     return 0;
 }
+
+void example_report_client(const berth_task *task, berth_status status)
+{
+    (void)task;
+    if (status == BERTH_NO_MEMORY)
+        example_warn(status, "dropped a client");
+}
+
+typedef struct task_server {
+    berth_task task;
+    berth_handle *listener;
+    example_spawner *spawn;
+    void *key;
+    berth_branch on_stop, on_client;
+} task_server;
+
+static void spawn_client(task_server *s, berth_handle *socket)
+{
+    if (example_warn(s->spawn(&s->task, s->key, socket), "dropped a client"))
+        berth_close(socket, NULL);
+}
+
+static BERTH_TASK(accept_clients, task_server, s)
+{
+    do {
+        BERTH_TRY(BERTH_FIRST_OF(
+            BERTH_BRANCH(&s->on_stop, berth_stop_requested(BERTH_PORT, BERTH_TICKET, NULL)),
+            BERTH_BRANCH(&s->on_client, berth_accept(s->listener, BERTH_TICKET))));
+        if (s->on_client.result.opened)
+            spawn_client(s, s->on_client.result.opened);
+        else if (s->on_client.won)
+            example_warn(s->on_client.result.status, "cannot accept");
+    } while (s->on_stop.result.status == BERTH_CANCELLED);
+    return s->on_stop.result.status;
+}
+BERTH_END
+
+static berth_status status_at_end(berth_task *task)
+{
+    example_check(berth_task_wait(task, BERTH_FOREVER), "cannot wait for a task");
+    return berth_task_status(task);
+}
+
+void example_serve_tasks(berth_handle *listener, example_spawner *spawn, void *key)
+{
+    task_server s = {.listener = listener, .spawn = spawn, .key = key};
+    example_check(berth_task_start(berth_handle_port(listener), accept_clients(&s)),
+                  "cannot start a task");
+    example_announce(listener);
+    example_check(status_at_end(&s.task), "cannot watch for Ctrl-C");
+}
+
+berth_status example_run_task(berth_port *port, berth_task *task)
+{
+    example_check(berth_task_start(port, task), "cannot start a task");
+    return status_at_end(task);
+}
