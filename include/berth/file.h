@@ -156,8 +156,8 @@ BERTH_API berth_status berth_file_describe(berth_port *port, berth_ticket *ticke
                                            const char *path, uint32_t flags, berth_file_info *info);
 
 /* Sets the POSIX permission bits, up to 07777, of a file or directory, following links. Windows
- * keeps one: a file without 0200 is read-only. Who may use a file there is inherited from its
- * directory, whatever the mode. */
+ * keeps two things: a file without 0200 is read-only, and a mode with none of 0077 admits only the
+ * owner, the system and administrators. With any other, access is inherited from the directory. */
 BERTH_API berth_status berth_file_set_mode(berth_port *port, berth_ticket *ticket, void *key,
                                            const char *path, uint32_t mode);
 

@@ -56,3 +56,8 @@ mutation hand-over-drops-a-run src/linux/handover/socket.c \
     by_conformance epoll 'udp_offload/socket_is_handed_over*'
 mutation queued-look-ups-are-not-shared src/common/io/name/lookup.c \
     '!strcmp(thread->host, query->host)' '!query' by_conformance epoll 'look_ups/that_are_tried_again*'
+
+mutation close-overtakes-a-starting-child src/linux/handle/close.c \
+    'result.status || !copies_matter(handle)' 'true' by_conformance epoll 'final_close/*'
+mutation forked-child-keeps-a-lock src/linux/handle/close.c \
+    'unlock_all(last);' '' by_conformance epoll 'fork/child_does_not_keep*'

@@ -1,6 +1,7 @@
 /* Making and removing directories. */
 #include "io/directory/entries.h"
 #include "fs/object.h"
+#include "fs/private.h"
 #include "iocp/step.h"
 #include "sys/path.h"
 
@@ -11,7 +12,7 @@ static brt_result create_directory(brt_op *op)
 {
     wchar_t *path;
     DWORD code = brt_long_path(brt_path_args_of(op)->path, &path);
-    code = code ? code : brt_code_unless(CreateDirectoryW(path, NULL));
+    code = code ? code : brt_create_directory(path, brt_path_args_of(op)->mode);
     if (code == ERROR_ACCESS_DENIED && GetFileAttributesW(path) != INVALID_FILE_ATTRIBUTES) {
         code = ERROR_ALREADY_EXISTS;
     }

@@ -2,6 +2,7 @@
  * are only 65,535. */
 #include "io/directory/temporary.h"
 #include "fs/object.h"
+#include "fs/private.h"
 #include "iocp/step.h"
 #include "sys/path.h"
 
@@ -59,8 +60,13 @@ static brt_result file_at(brt_op *op, const wchar_t *path)
     bool vanishes = !brt_temporary_args_of(op)->path;
     DWORD options = FILE_FLAG_OVERLAPPED | SECURITY_SQOS_PRESENT | SECURITY_ANONYMOUS |
                     (vanishes ? FILE_FLAG_DELETE_ON_CLOSE | FILE_ATTRIBUTE_TEMPORARY : 0);
-    HANDLE file = CreateFileW(path, GENERIC_READ | GENERIC_WRITE, BRT_SHARE_ALL, NULL, CREATE_NEW,
-                              options, NULL);
+    SECURITY_ATTRIBUTES *security;
+    DWORD code = brt_security_for(0600, &security);
+    if (code) {
+        return brt_result_of(code, 0);
+    }
+    HANDLE file = CreateFileW(path, GENERIC_READ | GENERIC_WRITE, BRT_SHARE_ALL, security,
+                              CREATE_NEW, options, NULL);
     if (file == INVALID_HANDLE_VALUE) {
         return brt_result_of(GetLastError(), 0);
     }
@@ -74,7 +80,7 @@ static brt_result file_at(brt_op *op, const wchar_t *path)
 static brt_result directory_at(brt_op *op, const wchar_t *path)
 {
     (void)op;
-    return brt_result_of(brt_code_unless(CreateDirectoryW(path, NULL)), 0);
+    return brt_result_of(brt_create_directory(path, 0700), 0);
 }
 
 static brt_result make_file(brt_op *op)

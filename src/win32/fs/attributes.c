@@ -1,7 +1,9 @@
-/* Reading and setting attributes. Of a mode, only the owner's right to write a file is kept. */
+/* Reading and setting attributes. Of a mode, the owner's right to write a file is one; private.c
+ * has the rest. */
 #include "fs/attributes.h"
 
 #include "fs/object.h"
+#include "fs/private.h"
 #include "io/file/attributes.h"
 #include "io/file/storage.h"
 #include "iocp/step.h"
@@ -163,7 +165,9 @@ static brt_result change(brt_op *op, DWORD (*apply)(HANDLE, const brt_path_args 
 
 static brt_result set_mode(brt_op *op)
 {
-    return change(op, apply_mode);
+    const brt_path_args *args = brt_path_args_of(op);
+    DWORD code = brt_apply_privacy(args->path, args->mode);
+    return code ? brt_result_of(code, 0) : change(op, apply_mode);
 }
 
 static brt_result set_times(brt_op *op)

@@ -5,5 +5,6 @@ system_sources += files(
   'lock.c',
   'object.c',
   'open.c',
+  'private.c',
   'storage.c',
 )

@@ -4,6 +4,7 @@
 #include "fs/attributes.h"
 #include "fs/file.h"
 #include "fs/object.h"
+#include "fs/private.h"
 #include "io/file/open.h"
 #include "io/file/storage.h"
 #include "iocp/step.h"
@@ -135,9 +136,14 @@ static DWORD open_path(const wchar_t *path, uint64_t flags, uint32_t mode, HANDL
                     (flags & BERTH_FILE_CREATE ? brt_attributes_for(mode) : 0) |
                     (flags & BERTH_FILE_UNBUFFERED ? FILE_FLAG_NO_BUFFERING : 0) |
                     (flags & BERTH_FILE_DIRECTORY ? FILE_FLAG_BACKUP_SEMANTICS : 0);
-    *file = CreateFileW(path, access_for(flags), BRT_SHARE_ALL, NULL,
+    SECURITY_ATTRIBUTES *security = NULL;
+    DWORD code = flags & BERTH_FILE_CREATE ? brt_security_for(mode, &security) : 0;
+    if (code) {
+        return code;
+    }
+    *file = CreateFileW(path, access_for(flags), BRT_SHARE_ALL, security,
                         flags & BERTH_FILE_EXCLUSIVE ? CREATE_NEW : disposition, options, NULL);
-    DWORD code = brt_code_unless(*file != INVALID_HANDLE_VALUE);
+    code = brt_code_unless(*file != INVALID_HANDLE_VALUE);
     if (flags & BERTH_FILE_DIRECTORY) {
         return code;
     }

@@ -64,6 +64,12 @@ static DWORD know_user(void)
     return code;
 }
 
+DWORD brt_user_sid(const char **text)
+{
+    *text = user.text;
+    return know_user();
+}
+
 static DWORD widen_path(const char *text, wchar_t *path)
 {
     if (MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, text, -1, path, BRT_PIPE_PATH_MAX)) {

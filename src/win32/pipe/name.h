@@ -19,6 +19,9 @@ DWORD brt_pipe_name_of(const char *name, brt_pipe_name *made);
 /* A path that no other pipe has. */
 void brt_pipe_path_unique(wchar_t *path);
 
+/* The process's user, as static text. */
+DWORD brt_user_sid(const char **text);
+
 /* Makes the process's user a pipe's owner and its only user. By default everyone may read one. */
 DWORD brt_pipe_security(SECURITY_ATTRIBUTES *security);
 

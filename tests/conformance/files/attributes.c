@@ -31,11 +31,12 @@ TEST_IN_SANDBOX(attributes, mode_is_set_at_creation_and_later)
     struct op op = {0};
     const char *path = at(ODD_NAME);
     uint32_t flags = BERTH_FILE_WRITE | BERTH_FILE_CREATE;
-    AWAIT_OK(&op, berth_file_open_with_mode(port, op_ticket(&op), NULL, path, flags, 0400));
+    uint32_t mode = under_wine() ? 0444 : 0400; /* its access lists override read-only */
+    AWAIT_OK(&op, berth_file_open_with_mode(port, op_ticket(&op), NULL, path, flags, mode));
     berth_handle *file = op.result.opened;
     AWAIT_OK(&op, berth_file_write(file, op_ticket(&op), "a", 1, 0));
     close_and_wait(file);
-    CHECK_EQ(info_at(ODD_NAME, 0).mode, on_windows() ? 0444 : 0400);
+    CHECK_EQ(info_at(ODD_NAME, 0).mode, on_windows() ? 0444 : mode);
     AWAIT_OK(&op, berth_file_set_mode(port, op_ticket(&op), NULL, path, 0751));
     CHECK_EQ(info_at(ODD_NAME, 0).mode, on_windows() ? 0666 : 0751);
     AWAIT_OK(&op, berth_file_open_with_mode(port, op_ticket(&op), NULL, path, flags, 0400));

@@ -6,6 +6,7 @@ conformance_sources += files(
   'natives.c',
   'paths.c',
   'pipes.c',
+  'private.c',
   'process.c',
   'readiness.c',
   'session.c',
