@@ -1,6 +1,8 @@
 /* The two Linux backends. They differ only in that io_uring makes its transfers in batches. */
+#include "guest/exit.h"
 #include "handle/close.h"
 #include "handle/descriptor.h"
+#include "kernel/features.h"
 #include "local/local.h"
 #include "net/address.h"
 #include "net/options.h"
@@ -18,13 +20,13 @@ static berth_status open_with(berth_port *port, unsigned supported)
     if (!brt_features_allowed(&allowed)) {
         return BERTH_INVALID_ARGUMENT;
     }
-    if (!brt_batches_outlast_exit()) {
-        supported &= ~(1U << BRT_BATCHED_SENDS);
-    }
+    allowed &= supported;
+    port->holds_sends = brt_exit_hook() && (allowed >> BRT_BATCHED_SENDS & 1);
+    port->batches = allowed >> BRT_RING & 1;
     port->traits = 1 << BERTH_TRAIT_INLINE_SENDS | 1 << BERTH_TRAIT_EXACT_CUT_SENDS |
                    1 << BERTH_TRAIT_LOCAL_HALF_CLOSE | 1 << BERTH_TRAIT_EXACT_STATS |
                    1 << BERTH_TRAIT_DISK_WAIT_SAFE;
-    return brt_sched_open(port, allowed & supported);
+    return brt_sched_open(port, allowed);
 }
 
 static berth_status open_epoll(berth_port *port, const char **why)
@@ -52,7 +54,6 @@ static const brt_sync_calls sync_calls = {
     .membership = brt_membership,
     .local_listen = brt_local_listen,
     .undelivered = brt_socket_undelivered,
-    .exposed = brt_udp_exposed,
     .pipe = brt_pipe_make,
     .identify = brt_descriptor_identify,
     .discard = brt_descriptor_discard,
@@ -63,9 +64,10 @@ static const brt_sync_calls sync_calls = {
     {                                                                                              \
         .name = (backend_name), .sync_calls = &sync_calls, .splicer = &brt_pipe_splicer,           \
         .worker_size = sizeof(brt_sched_thread), .open = (opener), .close = brt_sched_close,       \
-        .attach = brt_descriptor_attach, .release = brt_release, .wake_all = brt_sched_wake_all,   \
-        .leave = brt_sched_leave, .rejoin = brt_sched_rejoin, .stalled = brt_sched_stalled,        \
-        .depth = brt_sched_depth, .watch = brt_sched_watch, .alert = brt_sched_alert,              \
+        .attach = brt_descriptor_attach, .release = brt_release, .joins_batch = brt_batch_joins,   \
+        .make_batch = brt_batch_make, .wake_all = brt_sched_wake_all, .leave = brt_sched_leave,    \
+        .rejoin = brt_sched_rejoin, .stalled = brt_sched_stalled, .depth = brt_sched_depth,        \
+        .watch = brt_sched_watch, .alert = brt_sched_alert,                                        \
         .timers_changed = brt_sched_timers_changed                                                 \
     }
 

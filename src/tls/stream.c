@@ -82,39 +82,51 @@ static berth_status read_record(void *state, berth_wire *wire, void *data, size_
     return brt_tls_drop_openssl(hold, status);
 }
 
-/* With renegotiation off, OpenSSL has to read before it writes only if the peer has left a message
- * of its own unfinished. A write cannot wait for that. */
-static berth_status write_record(void *state, berth_wire *wire, const void *data, size_t size)
+/* OpenSSL cannot write while a message of the peer's, such as a session ticket, has come only in
+ * part. Its rest is the next thing to arrive. */
+static berth_status read_unfinished_message(brt_tls_stream *self, berth_wire *wire)
 {
-    brt_tls_stream *self = state;
-    if (self->failure) {
+    if (self->failure || !SSL_in_init(self->ssl)) {
         return self->failure;
     }
+    berth_status status = leave(self, SSL_do_handshake(enter(self, wire)));
+    return !status && SSL_in_init(self->ssl) ? BERTH_TRY_AGAIN : status;
+}
+
+/* A client that only sends never reads a ticket, and unread bytes would turn its close into a
+ * reset. So a server's tickets go with its first data. */
+static berth_status write_data(brt_tls_stream *self, berth_wire *wire, const void *data,
+                               size_t size)
+{
+    for (; self->tickets_due; self->tickets_due--) {
+        SSL_new_session_ticket(self->ssl);
+    }
+    size_t count;
+    int result = SSL_write_ex(enter(self, wire), data, size, &count);
+    berth_status status = leave(self, result);
+    return status || result == 1 ? status : BERTH_PROTOCOL_ERROR;
+}
+
+static berth_status write_record(void *state, berth_wire *wire, const void *data, size_t size)
+{
     brt_tls_hold *hold = brt_tls_hold_openssl();
     if (!hold) {
         return BERTH_SHUT_DOWN;
     }
-    size_t count;
-    int result = SSL_write_ex(enter(self, wire), data, size, &count);
-    brt_tls_drop_openssl(hold, leave(self, result));
-    if (result != 1 && !self->failure) {
-        self->failure = BERTH_PROTOCOL_ERROR;
-        self->failure_text = "the peer has left a handshake message unfinished";
-    }
-    return self->failure;
+    berth_status status = read_unfinished_message(state, wire);
+    return brt_tls_drop_openssl(hold, status ? status : write_data(state, wire, data, size));
 }
 
 static berth_status finish(void *state, berth_wire *wire)
 {
     brt_tls_stream *self = state;
-    if (self->failure) {
-        return self->failure;
-    }
     brt_tls_hold *hold = brt_tls_hold_openssl();
     if (!hold) {
         return BERTH_SHUT_DOWN;
     }
-    return brt_tls_drop_openssl(hold, leave(self, SSL_shutdown(enter(self, wire)) < 0 ? -1 : 1));
+    berth_status status = read_unfinished_message(self, wire);
+    return brt_tls_drop_openssl(
+        hold, status ? status : leave(self, SSL_shutdown(enter(self, wire)) < 0 ? -1 : 1));
 }
 
 static void release(void *state)
@@ -263,6 +275,8 @@ berth_status berth_tls_accept_after(berth_tls *server, berth_handle *stream, con
         return brt_tls_end_call(hold, NULL, BERTH_NO_MEMORY);
     }
     SSL_set_accept_state(self->ssl);
+    self->tickets_due = SSL_get_num_tickets(self->ssl);
+    SSL_set_num_tickets(self->ssl, 0);
     berth_layer_options options = {.received = received, .received_size = size};
     return brt_tls_end_call(hold, NULL, start(self, stream, options, secured));
 }

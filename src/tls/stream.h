@@ -11,6 +11,7 @@ typedef struct brt_tls_stream {
     berth_tls *tls;
     brt_tls_link link;
     bool established;
+    size_t tickets_due;   /* a server's, until its first write */
     berth_status failure; /* final for both directions */
     const char *failure_text;
     brt_tls_peer *peer; /* a client's */

@@ -2,6 +2,7 @@
  * wakes nobody that backend.h does not oblige it to, so that a missing call shows as a deadlock. */
 #include "kernel.h"
 
+#include "core/held.h"
 #include "core/timers.h"
 
 #define PACKETS 1024
@@ -143,8 +144,10 @@ void brt_enqueue(berth_port *port, brt_worker *worker, brt_op *op)
     sim_touch(port);
 }
 
-static size_t take(brt_op **ops, size_t capacity)
+static size_t sit_and_take(brt_worker *worker, brt_op **ops, size_t capacity)
 {
+    sit(worker->backend, sim_self);
+    worker->backlog = !sim.windows && sim_one_in(2);
     size_t count = 0;
     while (count < capacity && queue.count) {
         packet next = shift(&queue);
@@ -198,14 +201,18 @@ size_t brt_fetch(brt_worker *worker, brt_op **ops, size_t capacity, berth_time d
     SIM_CHECK(!sim_self->locks_held, "a worker waits with a lock held");
     rise(worker->backend);
     do {
+        if (!sim.windows && queue.count && scheduler.running < scheduler.concurrency &&
+            !brt_held_overdue(worker) && sim_one_in(2)) {
+            return sit_and_take(worker, ops, capacity);
+        }
+        brt_held_flush(worker);
         if (!sim.windows) {
             brt_store_relaxed(&worker->wheel, sim_below(scheduler.concurrency));
             expire(worker->port, brt_load_relaxed(&worker->wheel));
             reap();
         }
         if (queue.count && scheduler.running < scheduler.concurrency) {
-            sit(worker->backend, sim_self);
-            return take(ops, capacity);
+            return sit_and_take(worker, ops, capacity);
         }
     } while (sim.now < deadline && sleep_until(worker, deadline));
     offer_work();
@@ -295,7 +302,9 @@ static berth_status open_port(berth_port *port, const char **why)
         return BERTH_NO_MEMORY;
     }
     port->wheel_count = sim.windows ? 1 : port->concurrency;
-    port->traits = (uint32_t)(sim.windows || sim_one_in(2)) << BERTH_TRAIT_INLINE_SENDS;
+    port->traits = (uint32_t)!sim.windows << BERTH_TRAIT_EXACT_CUT_SENDS;
+    port->holds_sends = !sim_one_in(8);
+    port->batches = !sim.windows && sim_one_in(2);
     scheduler = (struct scheduler){.concurrency = port->concurrency};
     sim_kernel_begin();
     return BERTH_OK;
@@ -328,6 +337,8 @@ static const brt_backend simulated = {
     .close = close_port,
     .attach = attach,
     .release = release,
+    .joins_batch = sim_kernel_joins_batch,
+    .make_batch = sim_kernel_make_batch,
     .wake_all = wake_all,
     .leave = leave,
     .rejoin = rejoin,

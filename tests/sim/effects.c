@@ -8,7 +8,6 @@
 #include "io/gather.h"
 #include "io/net/local.h"
 #include "io/stream/recv.h"
-#include "io/stream/recv_pooled.h"
 #include "io/stream/send.h"
 #include "io/stream/send_file.h"
 
@@ -220,10 +219,8 @@ brt_result sim_step_happens(brt_op *op)
         return setback(record, sim_kind_of(op));
     }
     /* The input that a draining close discards. It ends, or a close with no timeout would not. */
-    if (sim_kind_of(op) == SIM_RECV && (op->flags & BRT_INTERNAL)) {
-        return sim_one_in(3)
-                   ? brt_outcome(BERTH_END_OF_STREAM, 0)
-                   : receive(record, (brt_remainder){{span_of(op).first.data, 1}, NULL, 1});
+    if (sim_kind_of(op) == SIM_RECV_POOLED && (op->flags & BRT_INNER) && sim_one_in(3)) {
+        return brt_outcome(BERTH_END_OF_STREAM, 0);
     }
     if (sim_kind_of(op) == SIM_READ || sim_kind_of(op) == SIM_WRITE) {
         SIM_EXPECT(brt_transfer_args_of(op)->offset == record->moved, record,

@@ -1,7 +1,9 @@
 /* When steps happen: inside their starting call, on the kernel's thread at once or later, or, if
- * the peer is silent, not until they are cancelled. A deferred one gets one attempt, later. */
+ * the peer is silent, not until they are cancelled. A held one is attempted when it is made. */
 #include "kernel.h"
 #include "lookups.h"
+
+#include "core/held.h"
 
 typedef struct step {
     brt_op *op;
@@ -9,13 +11,13 @@ typedef struct step {
     berth_native native; /* or -1 */
     berth_time due;
     uint16_t starter;
-    bool deferred, cancelled, happening;
+    bool cancelled, happening;
 } step;
 
 static struct kernel {
     sim_thread *thread;
     bool stopping;
-    uint32_t later_odds, silence_odds, deferral_odds;
+    uint32_t later_odds, silence_odds;
     size_t count;
     step steps[SIM_RECORDS];
 } kernel;
@@ -62,30 +64,13 @@ static bool gathers(const brt_op *op, sim_kind kind)
     return sim_kind_of(op) == kind && sim_record_of(op) && !sim_one_in(4);
 }
 
-static void finish_gathered_step(brt_op *op)
-{
-    brt_lock *lock = &brt_op_handle(op)->home.lock;
-    brt_lock_take(lock);
-    brt_result result = noted(op, sim_gathered_step_happens(op));
-    remove_step(step_of(op));
-    brt_op_report_locked(op, result);
-    brt_lock_drop(lock);
-}
-
 static void finish_step(step *due)
 {
     brt_op *op = due->op;
     sim_touch(op);
     due->happening = true;
-    if (due->deferred && gathers(op, SIM_SEND)) {
-        finish_gathered_step(op);
-        return;
-    }
     bool cut = due->cancelled && !sim_one_in(4);
-    bool in_vain = due->deferred && sim_one_in(4);
-    brt_result result = noted(op, cut       ? sim_step_is_cut(op)
-                                  : in_vain ? brt_outcome(BRT_AGAIN, 0)
-                                            : sim_step_happens(op));
+    brt_result result = noted(op, cut ? sim_step_is_cut(op) : sim_step_happens(op));
     remove_step(step_of(op));
     sim_backend_report(op, result);
 }
@@ -112,7 +97,6 @@ void sim_kernel_begin(void)
     kernel.stopping = false;
     kernel.later_odds = later_odds[sim_below(4)];
     kernel.silence_odds = 2 + sim_below(10);
-    kernel.deferral_odds = sim.windows ? 0 : sim_below(4);
     sim_effects_begin();
     kernel.thread = sim_spawn("kernel", kernel_main, NULL);
 }
@@ -154,15 +138,7 @@ static void check_order(const sim_record *record)
     }
 }
 
-/* A send that stood behind a deferred one when its handle was stopped has one chance, at once. */
-static bool may_defer(const brt_op *op)
-{
-    sim_kind kind = sim_kind_of(op);
-    return kind == SIM_RECV || kind == SIM_RECV_POOLED ||
-           (kind == SIM_SEND && !(brt_op_handle(op)->flags & BRT_HANDLE_STOP_DUE));
-}
-
-static void submit(brt_op *op, const sim_record *record, bool deferred, bool may_stay_silent)
+static void submit(brt_op *op, const sim_record *record, bool may_stay_silent)
 {
     berth_native native = has_target(op) && sim_kind_of(op) != SIM_CLOSE ? sim_native_of(op) : -1;
     if (native != -1) {
@@ -175,13 +151,12 @@ static void submit(brt_op *op, const sim_record *record, bool deferred, bool may
         .native = native,
         .due = silent ? BERTH_FOREVER : sim.now + sim_duration(),
         .starter = sim_self->id,
-        .deferred = deferred,
     };
     sim_wake(&kernel);
     sim_point();
 }
 
-brt_result brt_system_start(brt_op *op)
+static sim_record *step_begins(const brt_op *op)
 {
     sim_record *record = sim_record_of(op);
     SIM_CHECK(brt_op_home_is_locked(op), "a step starts with no lock");
@@ -196,13 +171,41 @@ brt_result brt_system_start(brt_op *op)
     if (has_target(op)) {
         sim_native_use(sim_native_of(op), 0);
     }
+    return record;
+}
+
+bool sim_kernel_joins_batch(brt_op *op)
+{
+    return brt_op_handle(op)->is.kind != BRT_HANDLE_LAYER && !sim_one_in(4);
+}
+
+void sim_kernel_make_batch(brt_op **ops, brt_result *results, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        step_begins(ops[i]);
+        results[i] =
+            noted(ops[i], sim_one_in(4) ? brt_outcome(BRT_AGAIN, 0) : sim_step_happens(ops[i]));
+    }
+    sim_point();
+}
+
+/* As on Linux, where a cached read may be held for a batch. */
+static bool holds_read(const brt_op *op)
+{
+    brt_worker *worker = brt_op_port(op)->batches ? brt_holder_of(op) : NULL;
+    return worker && sim_kind_of(op) == SIM_READ && brt_has_backlog(worker) &&
+           brt_hold_step(worker, op);
+}
+
+brt_result brt_system_start(brt_op *op)
+{
+    if (holds_read(op)) {
+        return brt_outcome(BRT_HELD_STEP, 0);
+    }
+    sim_record *record = step_begins(op);
     bool file = is_for_file(op);
     if (file && sim_one_in(2)) {
         return brt_outcome(BRT_BLOCKING, 0);
-    }
-    if (may_defer(op) && sim_one_in(kernel.deferral_odds)) {
-        submit(op, record, true, false);
-        return brt_outcome(BRT_DEFERRED_STEP, 0);
     }
     if (!sim_one_in(kernel.later_odds)) {
         return noted(op,
@@ -211,7 +214,7 @@ brt_result brt_system_start(brt_op *op)
     if (record) {
         record->waited = true;
     }
-    submit(op, record, false, !file && sim_kind_of(op) != SIM_CLOSE);
+    submit(op, record, !file && sim_kind_of(op) != SIM_CLOSE);
     return brt_outcome(BRT_SUBMITTED_STEP, 0);
 }
 
@@ -236,7 +239,6 @@ bool brt_system_cancel(brt_op *op)
     SIM_CHECK(brt_op_home_is_locked(op), "a cancel comes with no lock");
     SIM_CHECK(sim_kind_of(op) != SIM_CLOSE, "rule 14: a close is cancelled");
     step *victim = step_of(op);
-    SIM_CHECK(!victim || !victim->deferred, "a deferred step is cancelled");
     if (!victim || victim->happening) {
         return false;
     }
@@ -251,7 +253,7 @@ bool brt_system_cancel(brt_op *op)
 void sim_kernel_thread_exits(void)
 {
     for (step *orphan = kernel.steps; orphan < kernel.steps + kernel.count; orphan++) {
-        if (!sim.windows && orphan->starter == sim_self->id && !orphan->deferred &&
+        if (!sim.windows && orphan->starter == sim_self->id &&
             sim_kind_of(orphan->op) != SIM_CLOSE) {
             cut(orphan);
         }

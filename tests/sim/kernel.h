@@ -4,7 +4,7 @@
  *             once; a cancel never withdraws a step; a send cut short may have no count
  *   Linux     workers or the watcher reap results; only the watcher replaces a thread; each lane
  *             has a timer wheel; steps die with the thread that started them; files may block;
- *             sends and receives may be deferred; a replaced thread that wakes counts again */
+ *             held steps may be made in batches; a replaced thread that wakes counts again */
 #ifndef SIM_KERNEL_H
 #define SIM_KERNEL_H
 
@@ -35,6 +35,8 @@ void sim_effects_begin(void);
 void sim_kernel_begin(void);
 void sim_kernel_end(void);
 bool sim_kernel_has(const sim_record *record);
+bool sim_kernel_joins_batch(brt_op *op);
+void sim_kernel_make_batch(brt_op **ops, brt_result *results, size_t count);
 
 /* backend.c: queues and threads. */
 

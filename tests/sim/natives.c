@@ -88,6 +88,12 @@ static berth_status get_option(berth_handle *handle, berth_option option, int32_
     return BERTH_OK;
 }
 
+static uint64_t undelivered(berth_handle *handle)
+{
+    sim_native_use(brt_load_relaxed(&handle->native), 0);
+    return 0;
+}
+
 static void discard(berth_native native, brt_identity is)
 {
     (void)is;
@@ -113,7 +119,7 @@ uintptr_t brt_moved_local_origin(const void *address)
 
 sim_record *sim_dial_of(const brt_op *op)
 {
-    bool attempt = sim_kind_of(op) == SIM_CONNECT && (op->flags & BRT_INTERNAL);
+    bool attempt = sim_kind_of(op) == SIM_CONNECT && (op->flags & BRT_INNER);
     return attempt ? &ledger.records[brt_connect_args_of(op)->address.port - 1] : NULL;
 }
 
@@ -171,6 +177,7 @@ const brt_sync_calls sim_natives = {
     .listen = listen_on,
     .address = read_address,
     .get_option = get_option,
+    .undelivered = undelivered,
     .discard = discard,
     .resolve = resolve,
 };

@@ -6,6 +6,7 @@ endif
 tls_tests = executable('berth-tls-tests',
   'certificates.c', 'cover.c', 'features.c', 'scene.c', 'trust.c', 'wire.c',
   '../conformance/io/buffer_pool.c', '../conformance/io/links.c', '../conformance/io/scratch.c',
+  '../conformance/io/copies.c', '../conformance/io/same_ending.c',
   '../conformance/io/send_file.c', '../conformance/io/stream.c',
   '../conformance/files/sandbox.c', '../conformance/tasks/locals.c', '../conformance/tasks/tasks.c',
   windows ? ['win32.c', '../conformance/win32/substitute.c'] : [],

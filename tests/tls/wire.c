@@ -45,6 +45,7 @@ static void on_dripped(const berth_completion *done)
 static void drip_start(struct drip *self, berth_handle *from, berth_handle *to, size_t size)
 {
     self->size = size;
+    self->sending = false;
     self->from = from;
     self->to = to;
     berth_ticket_init(&self->ticket, on_dripped);
@@ -139,29 +140,104 @@ TEST_WITH_VERSIONS(wire, altered_record_is_an_error_for_both_sides)
     check_failure(link.client, BERTH_PROTOCOL_ERROR, "alert bad record mac");
 }
 
+enum { BURST = 100 };
+
+static void send_burst(const berth_completion *done)
+{
+    char data[BURST * 10];
+    traffic_write(data, sizeof data, 0);
+    for (size_t i = 0; i < BURST; i++)
+        CHECK_OK(berth_send_copy(done->key, data + i * 10, 10));
+}
+
+/* The watcher may pass on the sends of a handler that is preempted, so the fewest count. */
 TEST_WITH_VERSIONS(wire, small_sends_share_a_record)
 {
-    enum { COUNT = 100 };
     struct relayed link = relayed_establish(scene, 4096);
-    static struct op ops[COUNT];
-    static struct hold holds[2] = {{.manner = WAITING}, {.manner = WAITING}};
-    char *data = traffic_make((size_t)COUNT * 10, 0);
-    for (size_t i = 0; i < COUNT_OF(holds); i++)
-        hold_enter(scene->port, &holds[i]);
-    for (size_t i = 0; i < COUNT; i++)
-        CHECK_OK(berth_send(link.client, op_ticket(&ops[i]), data + i * 10, 10));
-    for (size_t i = 0; i < COUNT_OF(holds); i++)
-        hold_release(&holds[i]);
-    for (int i = 0; i < 2; i++) {
-        const struct record *record = next_record(link.by_client);
-        send_bytes(link.by_server, record->bytes, record->size);
-        CHECK_GE(record->size, i ? (COUNT - 1) * 10 : 10);
+    static berth_ticket kick;
+    berth_ticket_init(&kick, send_burst);
+    send_traffic(link.client, 1, 0);
+    const struct record *record = next_record(link.by_client);
+    size_t overhead = record->size - 1;
+    send_bytes(link.by_server, record->bytes, record->size);
+    receive_traffic(link.server, 1, 0);
+    for (size_t tries = 0, records = 0; records != 1; tries++) {
+        CHECK_LE(tries, 50);
+        CHECK_OK(berth_post(scene->port, &kick, link.client, 0));
+        records = 0;
+        for (size_t size = 0; size < (size_t)BURST * 10; size += record->size - overhead) {
+            record = next_record(link.by_client);
+            send_bytes(link.by_server, record->bytes, record->size);
+            records++;
+        }
+        receive_traffic(link.server, (size_t)BURST * 10, 0);
     }
-    receive_traffic(link.server, (size_t)COUNT * 10, 0);
-    for (size_t i = 0; i < COUNT; i++)
-        CHECK_EQ(op_await(&ops[i]).bytes, 10);
-    free(data);
 }
+
+/* Unread, a ticket would turn the close of a client that only sends into a reset. */
+TEST_WITH_SCENE(wire, server_says_nothing_after_the_handshake_until_it_sends)
+{
+    static struct drip up, down;
+    struct relayed link = relayed_open(scene);
+    struct op op = {0};
+    drip_start(&up, link.by_client, link.by_server, 4096);
+    drip_start(&down, link.by_server, link.by_client, 4096);
+    AWAIT_OK(&op, berth_wait_handshake(link.client, op_ticket(&op)));
+    drip_stop(&down);
+    check_carries(link.client, link.server);
+    berth_with_timeout(op_ticket(&op), 50 * BERTH_MILLISECOND);
+    AWAIT_STATUS(&op, berth_recv(link.by_server, &op.ticket, &(char){0}, 1), BERTH_TIMED_OUT);
+}
+
+static int trust_anyone(int verified, X509_STORE_CTX *store)
+{
+    (void)verified, (void)store;
+    return 1;
+}
+
+enum after_split { SEND, HALF_CLOSE, CLOSE };
+
+static enum after_split after_split;
+
+/* With a client's certificate in it, the ticket needs more than one record of 512 bytes. */
+static void write_during_a_split_ticket(struct scene *scene)
+{
+    static struct drip up, down;
+    struct op receive = {0}, op = {0};
+    char byte;
+    scene_client(scene, (berth_tls_options){.certificates = &test_leaf()->files, 1});
+    SSL_CTX_set_verify(berth_tls_ssl_ctx(scene->server), SSL_VERIFY_PEER, trust_anyone);
+    CHECK(SSL_CTX_set_max_send_fragment(berth_tls_ssl_ctx(scene->server), 512));
+    struct relayed link = relayed_open(scene);
+    drip_start(&up, link.by_client, link.by_server, 4096);
+    drip_start(&down, link.by_server, link.by_client, 4096);
+    check_carries(link.client, link.server);
+    drip_stop(&down);
+    send_traffic(link.server, 1, 0);
+    const struct record *first = next_record(link.by_server);
+    send_bytes(link.by_client, first->bytes, first->size);
+    berth_with_timeout(op_ticket(&receive), 100 * BERTH_MILLISECOND);
+    AWAIT_STATUS(&receive, berth_recv(link.client, &receive.ticket, &byte, 1), BERTH_TIMED_OUT);
+    CHECK_OK(after_split == SEND         ? berth_send(link.client, op_ticket(&op), "\0", 1)
+             : after_split == HALF_CLOSE ? berth_half_close(link.client, op_ticket(&op))
+                                         : berth_close(link.client, op_ticket(&op)));
+    settle();
+    drip_start(&down, link.by_server, link.by_client, 4096);
+    CHECK_OK(op_await(&op).status);
+    CHECK_STATUS(next_receive(link.server), after_split == SEND ? BERTH_OK : BERTH_END_OF_STREAM);
+    if (after_split != CLOSE)
+        receive_traffic(link.client, 1, 0);
+}
+
+static void split_a_ticket(enum after_split next)
+{
+    after_split = next;
+    scene_run(write_during_a_split_ticket, TLS1_3_VERSION);
+}
+
+TEST_CALLING(wire, send_waits_for_the_rest_of_a_ticket, split_a_ticket(SEND))
+TEST_CALLING(wire, half_close_waits_for_the_rest_of_a_ticket, split_a_ticket(HALF_CLOSE))
+TEST_CALLING(wire, close_waits_for_the_rest_of_a_ticket, split_a_ticket(CLOSE))
 
 TEST_WITH_SCENE(wire, garbage_in_place_of_a_handshake_is_an_error)
 {
@@ -206,7 +282,6 @@ TEST_WITH_SCENE(wire, close_during_a_handshake_cancels_what_waits)
     CHECK_STATUS(next_receive(link.server), BERTH_STREAM_CUT);
 }
 
-/* The server's session ticket is unread, so a bare close would reset the connection. */
 TEST_WITH_SCENE(wire, client_that_only_sends_loses_nothing_by_closing)
 {
     enum { SIZE = 256 * 1024 };

@@ -46,6 +46,12 @@ inline auto half_close(berth_handle *stream) noexcept
     return operation([=](berth_ticket *t) { return berth_half_close(stream, t); }, gives_nothing());
 }
 
+inline auto wait_queued_below(berth_handle *stream, uint64_t bytes) noexcept
+{
+    return operation([=](berth_ticket *t) { return berth_wait_queued_below(stream, t, bytes); },
+                     gives_nothing());
+}
+
 inline auto accept(berth_handle *listener) noexcept
 {
     return operation([=](berth_ticket *t) { return berth_accept(listener, t); }, gives_handle());

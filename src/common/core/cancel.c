@@ -4,7 +4,9 @@
  * nothing is pending. A gate's lock comes before a home's. */
 #include "core/cancel.h"
 
+#include "core/inner.h"
 #include "core/queue.h"
+#include "core/step.h"
 #include "objects/worker.h"
 
 #include <string.h>
@@ -53,6 +55,9 @@ static bool withdraw(brt_op *op)
 void brt_op_stop(brt_op *op, berth_status reason)
 {
     BRT_ASSERT(brt_op_home_is_locked(op) && brt_op_state_of(op) == BRT_PENDING && reason);
+    if (op->phase == BRT_HELD && brt_op_make_held_step(op)) {
+        return;
+    }
     if (op->status) {
         if (op->phase == BRT_WAITING) {
             brt_op_conclude(op); /* it was to fail when its turn came */
@@ -84,22 +89,12 @@ static void stop_ordered(berth_handle *handle, unsigned queue, unsigned spared)
     }
 }
 
-void brt_handle_stop_sends(berth_handle *handle)
-{
-    handle->flags &= ~BRT_HANDLE_STOP_DUE;
-    stop_ordered(handle, BRT_OUTBOUND, 0);
-}
-
-/* Had a deferred send been made at once, so would those behind it. They get that chance first. */
+/* Had a held send been made at once, so would those behind it. They get that chance first. */
 void brt_handle_stop_ops(berth_handle *handle, unsigned spared)
 {
     stop_ordered(handle, BRT_INBOUND, spared);
-    const brt_link *sending = handle->queues[BRT_OUTBOUND].first;
-    if (!spared && sending && BRT_OP_OF(sending)->phase == BRT_DEFERRED) {
-        handle->flags |= BRT_HANDLE_STOP_DUE;
-    } else {
-        stop_ordered(handle, BRT_OUTBOUND, spared);
-    }
+    brt_handle_flush(handle);
+    stop_ordered(handle, BRT_OUTBOUND, spared);
     brt_list *list = &handle->queues[BRT_UNORDERED];
     for (brt_link *link = list->first, *next; link; link = next) {
         next = brt_list_next(list, link);
@@ -155,9 +150,14 @@ static inline berth_status act_on(sighting seen, brt_op_action *act, const void 
     return status;
 }
 
-void brt_cancel_child(berth_ticket *ticket)
+void brt_cancel_inner(berth_ticket *ticket)
 {
-    act_on(sight(ticket, berth_ticket_id(ticket)), stop_cancelled, NULL);
+    sighting seen = sight(ticket, berth_ticket_id(ticket));
+    if (seen.home && brt_parent_holds(seen.op->parent, seen.home)) {
+        brt_op_stop(seen.op, BERTH_CANCELLED);
+    } else {
+        act_on(seen, stop_cancelled, NULL);
+    }
 }
 
 /* A worker keeps its own port alive, so it needs no gate for a timer on its wheel. A wheel begins

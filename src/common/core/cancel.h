@@ -10,9 +10,6 @@ void brt_op_stop(brt_op *op, berth_status reason);
 /* Stops every operation of a locked handle, but for those with a trait in `spared`. */
 void brt_handle_stop_ops(berth_handle *handle, unsigned spared);
 
-/* For a locked handle with BRT_HANDLE_STOP_DUE, once its deferred send has been reported. */
-void brt_handle_stop_sends(berth_handle *handle);
-
 typedef berth_status brt_op_action(brt_op *op, const void *argument);
 
 /* Calls `act`, with the home locked, if operation `id` is pending on the ticket, and gives its
@@ -20,9 +17,8 @@ typedef berth_status brt_op_action(brt_op *op, const void *argument);
 berth_status brt_if_pending(berth_ticket *ticket, berth_id id, brt_op_action *act,
                             const void *argument);
 
-/* Cancels whatever is pending on a ticket of berth's own, for a caller that keeps its port alive.
- */
-void brt_cancel_child(berth_ticket *ticket);
+/* Cancels what is pending on a parent's ticket, if anything: see core/inner.h. */
+void brt_cancel_inner(berth_ticket *ticket);
 
 /* For a port with nothing outstanding, before it is freed: waits for every call that may have seen
  * one of its operations pending. No lock may be held. */

@@ -10,11 +10,12 @@
 #include "objects/trace.h"
 
 /* A paused operation's timer is the pause's, and its deadline is saved. */
-static void limit_drain(berth_handle *handle, unsigned queue, berth_time deadline)
+static void limit_drain(berth_handle *handle, unsigned queue, const brt_drain *drain)
 {
+    berth_time deadline = drain->deadline;
     BRT_LIST_EACH (link, &handle->queues[queue]) {
         brt_op *op = BRT_OP_OF(link);
-        if (op->status || !brt_op_is(op, BRT_DRAINS)) {
+        if (op->status || !brt_op_is(op, drain->spared)) {
             continue;
         }
         if (op->phase == BRT_PAUSED && deadline < op->pause.deadline) {
@@ -31,26 +32,26 @@ static void limit_drain(berth_handle *handle, unsigned queue, berth_time deadlin
 }
 
 /* The close's operation stays STARTING until it finishes, so no cancel can reach it. */
-void brt_close_begin(berth_handle *handle, brt_op *op, const berth_time *drain_deadline)
+void brt_close_begin(berth_handle *handle, brt_op *op, const brt_drain *drain)
 {
     BRT_ASSERT(brt_lock_is_held(&handle->home.lock) && !(handle->flags & BRT_HANDLE_CLOSING));
     handle->flags |= BRT_HANDLE_CLOSING;
     atomic_fetch_add(&handle->balance, handle->taken + 1);
     handle->close_op = op;
     if (op) {
-        op->flags = (op->flags & BRT_INTERNAL) | BRT_ON_HANDLE;
+        op->flags = (op->flags & BRT_INNER) | BRT_ON_HANDLE;
         brt_store_relaxed(&op->home, &handle->home);
         brt_trace_op(handle->home.port, op, true);
     }
-    brt_handle_stop_ops(handle, drain_deadline ? BRT_DRAINS : 0);
-    if (drain_deadline && *drain_deadline != BERTH_FOREVER) {
+    brt_handle_stop_ops(handle, drain ? drain->spared : 0);
+    if (drain && drain->deadline != BERTH_FOREVER) {
         for (unsigned queue = 0; queue < BRT_QUEUES; queue++) {
-            limit_drain(handle, queue, *drain_deadline);
+            limit_drain(handle, queue, drain);
         }
     }
 }
 
-/* The close's own handler may take a reference and drop it, so this can run twice. */
+/* The close may take references again, and so may its handler, so this can run more than once. */
 void brt_handle_unreferenced(berth_handle *handle)
 {
     brt_lock_take(&handle->home.lock);
@@ -80,9 +81,8 @@ void brt_handle_free(berth_handle *handle)
 
 void brt_handle_discard(berth_handle *handle)
 {
-    if (handle->is.kind == BRT_HANDLE_LAYER) {
-        brt_virtual_of(handle)->discard(brt_virtual_of(handle));
-    } else if (handle->is.kind != BRT_HANDLE_GROUP) {
+    BRT_ASSERT(handle->is.kind != BRT_HANDLE_LAYER);
+    if (handle->is.kind != BRT_HANDLE_GROUP) {
         brt_handle_unclaim(handle);
         handle->home.port->backend->release(handle);
     }

@@ -5,9 +5,15 @@
 
 #include "objects/handle.h"
 
-/* Marks a locked handle as closing, and stops its operations. With `drain_deadline`, those with
- * BRT_DRAINS have until then. `op` is claimed, and may be null. The caller then has a reference. */
-void brt_close_begin(berth_handle *handle, brt_op *op, const berth_time *drain_deadline);
+/* The operations with a trait in `spared` have until `deadline` to finish. */
+typedef struct brt_drain {
+    berth_time deadline;
+    unsigned spared;
+} brt_drain;
+
+/* Marks a locked handle as closing, and stops its operations. `op` is claimed. It may be null, and
+ * so may `drain`. The caller then has a reference. */
+void brt_close_begin(berth_handle *handle, brt_op *op, const brt_drain *drain);
 
 void brt_handle_unreferenced(berth_handle *handle);
 

@@ -1,6 +1,7 @@
 common_sources += files(
   'cancel.c',
   'close.c',
+  'held.c',
   'queue.c',
   'serial.c',
   'start.c',

@@ -32,13 +32,13 @@ void brt_op_finish(brt_op *op)
         provider->clean_up(op);
     }
     brt_trace_op(port, op, false);
-    if (handle && (left_hole(op) || brt_op_inlines(handle, op))) {
+    if (handle && (left_hole(op) || brt_op_is(op, BRT_MAY_INLINE))) {
         op->flags |= BRT_UNDELIVERED;
-        handle->finished[brt_op_direction(op)]++;
+        atomic_fetch_add(&handle->undelivered[brt_op_direction(op)], 1);
         handle->inline_run = 0;
     }
     brt_op_enter(op, BRT_FINISHED);
-    if (handle && handle->serial) {
+    if (handle && handle->serial && !(op->flags & BRT_INNER)) {
         op->flags |= BRT_SERIAL;
         if (!brt_serial_enter(handle->serial, op)) {
             return;
@@ -58,7 +58,7 @@ void brt_handle_note_failure(berth_handle *handle, const brt_op *op)
         handle->flags |= op->done ? BRT_HANDLE_BROKEN : BRT_HANDLE_GAP;
     }
     if (outlasted_drain(op)) {
-        handle->drain_failure = BERTH_TIMED_OUT;
+        brt_handle_fail(handle, BERTH_TIMED_OUT);
     }
 }
 
@@ -102,6 +102,17 @@ static void advance(berth_handle *handle, unsigned queue)
             return;
         }
         retire(handle, op);
+    }
+}
+
+void brt_handle_retry(berth_handle *handle, const brt_provider *provider)
+{
+    brt_list *list = &handle->queues[BRT_UNORDERED];
+    for (brt_link *link = list->first, *next; link; link = next) {
+        next = brt_list_next(list, link);
+        if (brt_op_provider(BRT_OP_OF(link)) == provider && brt_op_run(BRT_OP_OF(link))) {
+            retire(handle, BRT_OP_OF(link));
+        }
     }
 }
 

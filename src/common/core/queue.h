@@ -16,6 +16,9 @@ static inline bool brt_queue_open(const berth_handle *handle, unsigned queue)
 /* Finishes a pending operation that is over, and runs those that waited for it. */
 void brt_op_conclude(brt_op *op);
 
+/* Starts again those of one kind that only wait, on the unordered list. */
+void brt_handle_retry(berth_handle *handle, const brt_provider *provider);
+
 /* What a handle makes of the failure of one of its operations. */
 void brt_handle_note_failure(berth_handle *handle, const brt_op *op);
 

@@ -1,5 +1,7 @@
 #include "core/start.h"
 
+#include "core/cancel.h"
+#include "core/inner.h"
 #include "core/queue.h"
 #include "core/step.h"
 #include "core/timers.h"
@@ -23,8 +25,21 @@ berth_status brt_op_refuse(brt_op *op, berth_status refusal)
     return refusal;
 }
 
+/* An operation with no `handles` is on a port, and the handle is only its home. */
+static inline berth_status check_kind(const berth_handle *handle, const brt_provider *provider)
+{
+    unsigned kinds = provider->handles;
+    if (kinds && !brt_handle_is(handle, kinds) &&
+        !((handle->is.file_flags & BRT_FILE_POSITIONED) && (kinds & BRT_ON(PIPE)))) {
+        return BERTH_INVALID_ARGUMENT;
+    }
+    bool too_late =
+        (handle->flags & BRT_HANDLE_HALF_CLOSED) && (provider->traits & BRT_NEEDS_OUTPUT);
+    return too_late ? BERTH_CLOSING : BERTH_OK;
+}
+
 /* A shutdown sets the port's state and then locks each handle, so it misses no operation. */
-static berth_status admit(const berth_handle *handle, const brt_op *op)
+static inline berth_status admit(const berth_handle *handle, const brt_provider *provider)
 {
     if (handle->flags & BRT_HANDLE_CLOSING) {
         return BERTH_CLOSING;
@@ -32,27 +47,24 @@ static berth_status admit(const berth_handle *handle, const brt_op *op)
     if (brt_port_refuses(handle->home.port)) {
         return BERTH_SHUT_DOWN;
     }
-    if (op->flags & BRT_OWN_KEY) {
-        return BERTH_OK;
-    }
-    if ((handle->flags & BRT_HANDLE_COVERED) && !(op->flags & BRT_INTERNAL)) {
-        return BERTH_IN_USE;
-    }
-    unsigned kinds = brt_op_provider(op)->handles;
-    if (!brt_handle_is(handle, kinds) &&
-        !((handle->is.file_flags & BRT_FILE_POSITIONED) && (kinds & BRT_ON(PIPE)))) {
-        return BERTH_INVALID_ARGUMENT;
-    }
-    bool too_late = (handle->flags & BRT_HANDLE_HALF_CLOSED) && brt_op_is(op, BRT_NEEDS_OUTPUT);
-    return too_late ? BERTH_CLOSING : BERTH_OK;
+    return (handle->flags & BRT_HANDLE_COVERED) && provider->handles ? BERTH_IN_USE
+                                                                     : check_kind(handle, provider);
 }
 
-static bool may_complete_inline(const berth_handle *handle, const brt_op *op)
+berth_status brt_handle_admits(const berth_handle *handle, const brt_provider *provider)
 {
-    /* The acquire pairs with the release at delivery, in loop.c. */
-    return brt_op_inlines(handle, op) && handle->inline_run < BERTH_INLINE_BUDGET &&
-           handle->finished[brt_op_direction(op)] ==
-               atomic_load_explicit(&handle->delivered[brt_op_direction(op)], memory_order_acquire);
+    return admit(handle, provider);
+}
+
+static bool may_complete_inline(berth_handle *handle, const brt_op *op)
+{
+    if (op->flags & BRT_INNER) {
+        return true;
+    }
+    bool may = brt_op_is(op, BRT_MAY_INLINE) && handle->inline_run < BERTH_INLINE_BUDGET &&
+               !brt_follows_undelivered(op);
+    handle->inline_run += may;
+    return may;
 }
 
 /* A send that starts before an earlier one's failure is delivered would leave a hole. */
@@ -61,8 +73,7 @@ static bool follows_gap(berth_handle *handle, const brt_op *op)
     if (!(handle->flags & BRT_HANDLE_GAP) || !brt_op_is(op, BRT_LEAVES_HOLE)) {
         return false;
     }
-    unsigned direction = brt_op_direction(op);
-    if (handle->finished[direction] == atomic_load(&handle->delivered[direction])) {
+    if (!brt_follows_undelivered(op)) {
         handle->flags &= ~BRT_HANDLE_GAP;
     }
     return handle->flags & BRT_HANDLE_GAP;
@@ -92,7 +103,6 @@ BRT_HOT berth_status begin(berth_handle *handle, brt_op *op, brt_worker *worker)
         brt_handle_note_failure(handle, op);
     }
     if (over && inline_result && may_complete_inline(handle, op)) {
-        handle->inline_run++;
         brt_trace_op(handle->home.port, op, false);
         brt_op_describe(op, inline_result);
         abandon(op);
@@ -135,6 +145,29 @@ bool brt_op_may_skip_start(brt_op *op)
     return (op->flags & BRT_WANTS_INLINE) && !(brt_is_awaited(op) && keep_memory(op, false));
 }
 
+/* Its parent is locked, so the ticket stays berth's even if the operation is over at once. */
+static berth_status start_inner(berth_handle *handle, brt_op *op)
+{
+    berth_port *port = handle->home.port;
+    const brt_parent *parent = op->parent;
+    bool locks = !brt_parent_holds(parent, &handle->home);
+    brt_worker *worker = brt_port_ref(port);
+    if (locks) {
+        brt_lock_take(&handle->home.lock);
+    }
+    berth_status status = check_kind(handle, brt_op_provider(op));
+    status = status ? brt_op_refuse(op, status) : brt_op_begin(handle, op, worker);
+    if (brt_port_refuses(port) && !parent->outlasts_shutdown &&
+        brt_op_state_of(op) == BRT_PENDING) {
+        brt_op_stop(op, BERTH_CANCELLED);
+    }
+    if (locks) {
+        brt_lock_drop(&handle->home.lock);
+    }
+    brt_port_unref(port, worker);
+    return status;
+}
+
 berth_status brt_start_on_handle(berth_handle *handle, brt_op *op, berth_status refusal)
 {
     refusal = refusal ? refusal : brt_handle_check(handle);
@@ -144,10 +177,13 @@ berth_status brt_start_on_handle(berth_handle *handle, brt_op *op, berth_status 
     if (refusal) {
         return brt_op_refuse(op, refusal);
     }
+    if (op->flags & BRT_INNER) {
+        return start_inner(handle, op);
+    }
     berth_port *port = handle->home.port;
     brt_worker *worker = brt_port_ref(port);
     brt_lock_take(&handle->home.lock);
-    berth_status status = admit(handle, op);
+    berth_status status = admit(handle, brt_op_provider(op));
     status = status ? brt_op_refuse(op, status) : begin(handle, op, worker);
     brt_lock_drop(&handle->home.lock);
     brt_port_unref(port, worker);

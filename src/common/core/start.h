@@ -57,12 +57,7 @@ berth_status brt_start_plain(berth_handle *handle, berth_ticket *ticket,
  * `worker` is from brt_port_ref. */
 berth_status brt_op_begin(berth_handle *handle, brt_op *op, brt_worker *worker);
 
-/* Prepares a ticket of berth's own, whose callback runs unseen inside a wait. */
-static inline berth_ticket *brt_internal_ticket(berth_ticket *ticket, berth_callback *callback)
-{
-    berth_ticket_init(ticket, callback);
-    brt_op_of(ticket)->flags |= BRT_INTERNAL;
-    return ticket;
-}
+/* Whether a locked handle takes an operation of the program's: BERTH_OK, or the refusal. */
+berth_status brt_handle_admits(const berth_handle *handle, const brt_provider *provider);
 
 #endif

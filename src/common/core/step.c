@@ -1,6 +1,5 @@
 #include "core/step.h"
 
-#include "core/cancel.h"
 #include "core/queue.h"
 #include "core/timers.h"
 #include "objects/worker.h"
@@ -58,28 +57,38 @@ bool brt_op_absorb(brt_op *op, brt_result result)
     return next == BRT_GO_ON ? brt_op_run(op) : next == BRT_OVER;
 }
 
-static inline void report(berth_handle *handle, brt_op *op, brt_result result)
+bool brt_op_make_held_step(brt_op *op)
 {
-    BRT_ASSERT(op->flags & BRT_ON_HANDLE);
-    bool stops = (handle->flags & BRT_HANDLE_STOP_DUE) && op->queue == BRT_OUTBOUND;
-    if (brt_op_absorb(op, result)) {
+    BRT_ASSERT(op->phase == BRT_HELD);
+    op->phase = BRT_WAITING;
+    bool over = brt_op_run(op);
+    if (over) {
         brt_op_conclude(op);
     }
-    if (stops) {
-        brt_handle_stop_sends(handle);
+    return over;
+}
+
+void brt_handle_flush(berth_handle *handle)
+{
+    brt_link *first = handle->queues[BRT_OUTBOUND].first;
+    if (first && BRT_OP_OF(first)->phase == BRT_HELD) {
+        brt_op_make_held_step(BRT_OP_OF(first));
     }
 }
 
 void brt_op_report_locked(brt_op *op, brt_result result)
 {
-    report(brt_op_handle(op), op, result);
+    BRT_ASSERT(op->flags & BRT_ON_HANDLE);
+    if (brt_op_absorb(op, result)) {
+        brt_op_conclude(op);
+    }
 }
 
 void brt_op_report(brt_op *op, brt_result result)
 {
     berth_handle *handle = brt_op_handle(op);
     brt_lock_take(&handle->home.lock);
-    report(handle, op, result);
+    brt_op_report_locked(op, result);
     brt_lock_drop(&handle->home.lock);
 }
 

@@ -14,8 +14,14 @@ bool brt_op_absorb(brt_op *op, brt_result result);
 void brt_op_report(brt_op *op, brt_result result);
 brt_op *brt_op_report_keep(brt_op *op, brt_result result);
 
-/* For a deferred step that was made under the lock. */
+/* Likewise, with the home locked. */
 void brt_op_report_locked(brt_op *op, brt_result result);
+
+/* Makes a step that was held. Gives true if that has finished the operation. */
+bool brt_op_make_held_step(brt_op *op);
+
+/* Makes the first step of a locked handle's output, if that is held. */
+void brt_handle_flush(berth_handle *handle);
 
 /* For providers. */
 

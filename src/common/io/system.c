@@ -8,12 +8,7 @@
 
 brt_next brt_step_start(brt_op *op)
 {
-    brt_result result = brt_system_start(op);
-    if (result.status != BRT_SUBMITTED_STEP && result.status != BRT_DEFERRED_STEP) {
-        return brt_op_provider(op)->advance(op, result);
-    }
-    op->phase = result.status == BRT_SUBMITTED_STEP ? BRT_SUBMITTED : BRT_DEFERRED;
-    return BRT_UNDER_WAY;
+    return brt_step_begun(op, brt_system_start(op));
 }
 
 static brt_blocking_pool *file_threads(berth_port *port)
@@ -26,7 +21,7 @@ bool brt_step_withdraw(brt_op *op)
     if (op->phase == BRT_ON_THREAD) {
         return brt_blocking_withdraw(file_threads(brt_op_port(op)), op);
     }
-    BRT_ASSERT(op->phase == BRT_SUBMITTED || op->phase == BRT_DEFERRED || op->phase == BRT_PARKED);
+    BRT_ASSERT(op->phase == BRT_SUBMITTED || op->phase == BRT_PARKED);
     return op->phase == BRT_SUBMITTED && brt_system_cancel(op);
 }
 
@@ -46,6 +41,8 @@ brt_next brt_step_classify_failure(brt_op *op, brt_result result, bool more)
         }
         return result.bytes && !more ? brt_op_end(op, BERTH_OK, 0)
                                      : brt_op_go_on_unless_stopped(op);
+    case BRT_CANCELLED_FOR_GOOD:
+        return brt_op_end(op, op->status ? op->status : BERTH_CANCELLED, 0);
     case BRT_AGAIN:
         return brt_op_go_on_unless_stopped(op);
     case BRT_LATER:

@@ -15,10 +15,11 @@ typedef struct brt_system_op brt_system_op;
  * to is started again. */
 enum {
     BRT_SUBMITTED_STEP = 256, /* from brt_system_start: brt_op_report will follow, once */
-    BRT_DEFERRED_STEP,        /* likewise, but its one attempt is yet to come, and does not wait */
+    BRT_HELD_STEP,            /* from brt_system_start, after brt_hold_step */
     BRT_BLOCKING,             /* call brt_system_perform on a file thread */
     BRT_AGAIN,                /* nothing happened: start it again, unless it was asked to stop */
     BRT_LATER,                /* likewise, after a pause */
+    BRT_CANCELLED_FOR_GOOD,   /* it ends with BERTH_CANCELLED, whether or not it was asked to */
     BRT_NO_BUFFERS            /* likewise, once the buffer pool has a buffer; data is ready */
 };
 
@@ -35,6 +36,16 @@ bool brt_system_cancel(brt_op *op);
 /* Does a BRT_BLOCKING step, on a file thread, with no lock held and `op->backend` unset. It returns
  * a result of the step, not BRT_BLOCKING or BRT_SUBMITTED_STEP. */
 brt_result brt_system_perform(brt_op *op);
+
+/* Takes what the beginning of a step gave. */
+static inline brt_next brt_step_begun(brt_op *op, brt_result result)
+{
+    if (result.status != BRT_SUBMITTED_STEP && result.status != BRT_HELD_STEP) {
+        return brt_op_provider(op)->advance(op, result);
+    }
+    op->phase = result.status == BRT_SUBMITTED_STEP ? BRT_SUBMITTED : BRT_HELD;
+    return BRT_UNDER_WAY;
+}
 
 /* A provider's `start`, or the end of one. */
 brt_next brt_step_start(brt_op *op);

@@ -7,7 +7,8 @@
  *   the registry -> the port's workers, or a cancel gate -> a home -> a wheel, blocking pool, wait
  *   queue, serial context or the handle table -> the locks that a backend takes
  *
- * Only one home is locked at a time, except that an operation may lock those of its own children.
+ * Only one home is locked at a time, except that a parent locks those of its inner operations,
+ * and a flush of held steps may try many.
  * So a backend calls brt_op_report, brt_timers_expire and brt_port_drained with none of those held.
  */
 #ifndef BRT_OBJECTS_BACKEND_H
@@ -33,10 +34,8 @@ typedef struct brt_sync_calls {
     /* Says what a native value is, for berth_adopt and berth_foreign_open, changing nothing. A
      * socket that berth cannot do I/O on is BRT_HANDLE_FOREIGN. */
     berth_status (*identify)(berth_native native, brt_identity *is);
-    /* Bytes sent on a connection that the peer has yet to take; 0 if unknown. May be null. */
+    /* See brt_stream_undelivered. For a TCP connection. */
     uint64_t (*undelivered)(berth_handle *handle);
-    /* berth_handle_native is giving the native value out. It has no lock, and may be null. */
-    void (*exposed)(berth_handle *handle);
     /* Closes a native value that was never attached. */
     void (*discard)(berth_native native, brt_identity is);
     /* Blocks, on a resolver thread. `bytes` is the count, at least 1 with BERTH_OK. */
@@ -46,7 +45,7 @@ typedef struct brt_sync_calls {
 typedef struct brt_backend {
     const char *name;
     const brt_sync_calls *sync_calls;
-    const struct brt_splicer *splicer; /* see io/relay/splicer.h; may be null */
+    const struct brt_splicer *splicer; /* see io/relay/relay.h; may be null */
     size_t worker_size;
 
     /* `open` gives BERTH_NOT_SUPPORTED, with `*why` a static phrase, to let the next backend try.
@@ -58,6 +57,11 @@ typedef struct brt_backend {
      * `release` undoes it and closes the native, unless it is foreign; nothing is in flight. */
     berth_status (*attach)(berth_handle *handle);
     void (*release)(berth_handle *handle);
+
+    /* For a port that `batches`, with the homes locked. The first says whether a held step can be
+     * made together with others. The second makes such steps, and none of them waits. */
+    bool (*joins_batch)(brt_op *op);
+    void (*make_batch)(brt_op **ops, brt_result *results, size_t count);
 
     /* Makes every brt_fetch in progress ask brt_port_drained again. */
     void (*wake_all)(berth_port *port);
@@ -93,7 +97,8 @@ void brt_enqueue(berth_port *port, brt_worker *worker, brt_op *op);
 /* Waits until this thread may run and has 1 to `capacity` FINISHED operations. It may return 0
  * at any time, and must by `deadline` or when brt_port_drained. It brackets each sleep with
  * brt_worker_sleeps and brt_worker_wakes, and asks brt_port_drained once `wake_all` would
- * reach it, before sleeping. */
+ * reach it, before sleeping. It calls brt_held_flush before it polls or sleeps, and when
+ * brt_held_overdue. */
 size_t brt_fetch(brt_worker *worker, brt_op **ops, size_t capacity, berth_time deadline);
 
 #endif

@@ -136,10 +136,11 @@ berth_status brt_handle_attach(berth_port *port, brt_identity is, berth_native n
     }
     slot->is = is;
     slot->flags = slot->inline_run = 0;
-    slot->drain_failure = BERTH_OK;
+    slot->failure = BERTH_OK;
+    slot->copy_limit = 0;
     slot->key = NULL;
     slot->taken = 0;
-    BRT_ASSERT(!slot->backlog);
+    BRT_ASSERT(!slot->backlog && !slot->copied);
     brt_store_relaxed(&slot->balance, 0);
     brt_store_relaxed(&slot->native, native);
     berth_status status =
@@ -252,12 +253,5 @@ uint64_t berth_handle_queued_bytes(berth_handle *handle)
 
 berth_native berth_handle_native(const berth_handle *handle)
 {
-    if (!handle || handle->is.kind == BRT_HANDLE_LAYER) {
-        return -1;
-    }
-    const brt_sync_calls *calls = handle->home.port->backend->sync_calls;
-    if (calls->exposed) {
-        calls->exposed((berth_handle *)handle);
-    }
-    return brt_load_relaxed(&handle->native);
+    return handle && handle->is.kind != BRT_HANDLE_LAYER ? brt_load_relaxed(&handle->native) : -1;
 }

@@ -27,7 +27,7 @@ typedef enum brt_handle_kind {
 
 #define BRT_ON(kind) (1U << BRT_HANDLE_##kind)
 #define BRT_ON_ANY (~BRT_ON(UNUSED))
-#define BRT_ON_STREAMS (BRT_ON(TCP) | BRT_ON(LOCAL) | BRT_ON(PIPE))
+#define BRT_ON_STREAMS (BRT_ON(TCP) | BRT_ON(LOCAL) | BRT_ON(PIPE) | BRT_ON(LAYER))
 
 /* `file_flags` has BERTH_FILE_READ, _WRITE, _UNBUFFERED and _DIRECTORY, and these. */
 enum {
@@ -71,8 +71,9 @@ enum {
     BRT_HANDLE_BROKEN = 32, /* a part of a send is missing from the stream */
     BRT_HANDLE_GAP = 64,    /* a whole send is missing, and the program may not know yet */
     BRT_HANDLE_WAS_RESET = 128,
+    BRT_HANDLE_BUFFERED = 256,   /* its layer has taken bytes that the stream beneath has not */
+    BRT_HANDLE_AWAITED = 512,    /* an operation may be waiting for its backlog to fall */
     BRT_HANDLE_COVERED = 0x8000, /* a layer owns it, and it takes only berth's own operations */
-    BRT_HANDLE_STOP_DUE = 256    /* its sends are to be stopped once the deferred one is reported */
 };
 
 struct berth_handle {
@@ -81,8 +82,8 @@ struct berth_handle {
     brt_identity is;
     uint16_t flags;
     uint8_t inline_run; /* inline completions since the last queued one */
-    uint8_t
-        drain_failure; /* a status for the close, and a file's flushes, to report; or BERTH_OK */
+    uint8_t failure;    /* why output was lost, for the close and others to report; or BERTH_OK */
+    _Atomic(berth_handle *) next_held; /* see core/held.h */
 
     /* Nobody may use these of an UNUSED slot, so AddressSanitizer is told to watch them. */
     _Atomic berth_native native;
@@ -97,25 +98,20 @@ struct berth_handle {
         brt_op *close_op; /* from then on */
         berth_handle *next_unused;
     };
-    /* By direction: equal when nothing is undelivered. See brt_op_inlines. */
-    uint32_t finished[2];
-    _Atomic uint32_t delivered[2];
-    uint64_t backlog; /* see io/backlog.h */
+    /* By direction: the queued completions that could have been inline, or have left a hole. */
+    _Atomic uint32_t undelivered[2];
+    uint64_t backlog;            /* see io/backlog.h */
+    uint32_t copied, copy_limit; /* the part of that which has no ticket; 0 is the default limit */
     /* The backend's: zero in new memory, and otherwise as the slot's last user left it. */
-    void *backend[5];
+    void *backend[4];
 };
 
 _Static_assert(sizeof(berth_handle) + sizeof(berth_ticket) <= 320, "an idle connection's budget");
 
-/* What the `native` of a layered stream points to. */
-typedef struct brt_virtual {
-    void (*discard)(struct brt_virtual *self); /* for one that is open as its port is freed */
-} brt_virtual;
-
-static inline brt_virtual *brt_virtual_of(const berth_handle *handle)
+/* With the handle locked. The first failure lasts. */
+static inline void brt_handle_fail(berth_handle *handle, int status)
 {
-    BRT_ASSERT(handle->is.kind == BRT_HANDLE_LAYER);
-    return (brt_virtual *)brt_load_relaxed(&handle->native);
+    handle->failure = handle->failure ? handle->failure : (uint8_t)status;
 }
 
 /* The handle that is the operation's home. */
@@ -124,20 +120,16 @@ static inline berth_handle *brt_op_handle(const brt_op *op)
     return BERTH_CONTAINER_OF(brt_load_relaxed(&op->home), berth_handle, home);
 }
 
-/* The index in `finished` and `delivered`, for an operation in an ordered list. */
+/* The index in `undelivered`, for an operation in an ordered list. */
 static inline unsigned brt_op_direction(const brt_op *op)
 {
     BRT_ASSERT(op->queue != BRT_UNORDERED);
     return op->queue - BRT_INBOUND;
 }
 
-/* Whether the operation can ever complete inline. Its delivery is counted only then, or if it has
- * left a hole in the stream. */
-static inline bool brt_op_inlines(const berth_handle *handle, const brt_op *op)
+static inline bool brt_follows_undelivered(const brt_op *op)
 {
-    return brt_op_is(op, BRT_MAY_INLINE) &&
-           ((handle->home.port->traits >> BERTH_TRAIT_INLINE_SENDS & 1) ||
-            handle->is.kind == BRT_HANDLE_UDP);
+    return atomic_load(&brt_op_handle(op)->undelivered[brt_op_direction(op)]);
 }
 
 static inline bool brt_handle_is(const berth_handle *handle, unsigned kinds)

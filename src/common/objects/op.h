@@ -25,7 +25,7 @@ typedef enum brt_op_state { BRT_FREE, BRT_STARTING, BRT_PENDING, BRT_FINISHED } 
 typedef enum brt_op_phase {
     BRT_WAITING,   /* nobody: it is behind others in its handle's queue, or has no steps */
     BRT_SUBMITTED, /* the backend */
-    BRT_DEFERRED,  /* the backend, which has yet to attempt it and will not give it back */
+    BRT_HELD,      /* a worker, which has yet to make its first step: see core/held.h */
     BRT_ON_THREAD, /* a blocking pool */
     BRT_PAUSED,    /* the timer wheel, between two steps */
     BRT_PARKED     /* its provider, in a wait queue for instance */
@@ -37,8 +37,8 @@ enum {
     BRT_WANTS_INLINE = 4, /* set by berth_with_inline, in `inline_result` */
     BRT_ON_HANDLE = 8,    /* home is a handle, and the operation holds a reference to it */
     BRT_OWN_KEY = 16,     /* `key` is the completion's, not the handle's */
-    BRT_UNDELIVERED = 32, /* counted in its handle's `finished` */
-    BRT_INTERNAL = 64,    /* berth's own: its callback runs inside the wait, unseen */
+    BRT_UNDELIVERED = 32, /* counted in its handle's `undelivered` */
+    BRT_INNER = 64,       /* berth's own, with a `parent`: see core/inner.h */
     BRT_SERIAL = 128      /* holds its handle's serial context, or waits for it */
 };
 
@@ -49,7 +49,10 @@ typedef struct brt_home {
 
 typedef struct brt_op {
     _Atomic uint64_t word;
-    berth_callback *callback;
+    union {
+        berth_callback *callback;
+        struct brt_parent *parent;
+    };
     _Atomic(brt_home *) home;
     int32_t provider; /* see brt_op_provider; 0 in a FREE ticket that has had no completion */
     uint8_t flags;

@@ -43,12 +43,14 @@ struct berth_port {
     _Atomic uint32_t tick; /* rises each time the watcher looks */
     uint32_t generation;   /* of the process that made it */
     _Atomic uint8_t state;
+    bool holds_sends, batches; /* set by the backend's `open`: see core/held.h */
     bool tracing;
     atomic_bool watcher_parked;
     uint64_t serial; /* never given to another port */
     _Atomic(struct brt_wheel *) *wheels;
     struct brt_threads *threads;
     _Atomic(brt_part *) parts;
+    berth_buffer_pool *own_pool; /* see io/stream/buffer_pool.h */
     berth_handle *groups[BRT_PORT_GROUPS];
     char reason[160];
 

@@ -44,7 +44,8 @@ enum {
     BRT_NEEDS_OUTPUT = 4,    /* it is refused after a half-close */
     BRT_LEAVES_HOLE = 8,     /* if it fails, the like ones behind it must not go out */
     BRT_HOLDS_UP_INPUT = 16, /* while it is the first outbound operation, no inbound one runs */
-    BRT_FREES_HANDLE = 32    /* it is the last on its handle, and on none of its lists */
+    BRT_FREES_HANDLE = 32,   /* it is the last on its handle, and on none of its lists */
+    BRT_OUTLASTS_CLOSE = 64  /* nobody waits for it, so even a plain close lets it finish */
 };
 
 /* An argument that points to memory of the program's, which the operation uses after its starting

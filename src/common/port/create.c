@@ -4,6 +4,7 @@
 #include "core/close.h"
 #include "core/timers.h"
 #include "io/name/lookup.h"
+#include "io/stream/buffer_pool.h"
 #include "port/fork.h"
 #include "threads/blocking_pool.h"
 #include "threads/watcher.h"
@@ -94,6 +95,7 @@ static berth_status assemble(berth_port *port)
     berth_status status = brt_trace_open(&port->tracing);
     status = status ? status : open_backend(port);
     status = status ? status : brt_wheels_open(port);
+    status = status ? status : brt_own_pool_open(port);
     for (size_t i = 0; i < BRT_PORT_GROUPS && !status; i++) {
         status = berth_group_open(port, &port->groups[i]);
     }

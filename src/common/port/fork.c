@@ -1,6 +1,7 @@
 #include "port/fork.h"
 
 #include "core/cancel.h"
+#include "core/held.h"
 #include "io/name/lookup.h"
 #include "io/signal/signal.h"
 #include "objects/worker.h"
@@ -15,6 +16,7 @@ void brt_forked(void)
     brt_registry_forked();
     brt_signals_forked();
     brt_cancels_forked();
+    brt_held_forked();
     brt_address_locks_forked();
     brt_claims_forked();
     brt_lookups_forked();

@@ -1,6 +1,7 @@
 /* Shutting a port down, and destroying it. */
 #include "core/cancel.h"
 #include "core/timers.h"
+#include "io/layer/open.h"
 #include "objects/outstanding.h"
 #include "port/create.h"
 #include "threads/loop.h"
@@ -82,6 +83,10 @@ berth_status berth_port_destroy(berth_port *port)
     }
     berth_blocking_begin();
     berth_port_shutdown(port);
+    if (drain(port)) {
+        return BERTH_FORKED;
+    }
+    brt_layers_close(port);
     if (drain(port)) {
         return BERTH_FORKED;
     }

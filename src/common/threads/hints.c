@@ -1,4 +1,5 @@
 /* A handler's or job's hints that it is about to block. */
+#include "core/held.h"
 #include "objects/trace.h"
 #include "threads/blocking_pool.h"
 #include "threads/pool.h"
@@ -19,6 +20,7 @@ void brt_worker_step_aside(brt_worker *worker)
         brt_lock_drop(&jobs->set.lock);
         return;
     }
+    brt_held_flush(worker);
     port->backend->leave(worker, true);
     if (worker->pooled) {
         brt_pool_replenish(port, brt_pool_blocked(port)); /* failing that, the watcher does it */

@@ -1,6 +1,7 @@
 #include "threads/loop.h"
 
 #include "core/close.h"
+#include "core/inner.h"
 #include "core/queue.h"
 #include "core/serial.h"
 #include "objects/outstanding.h"
@@ -15,9 +16,7 @@ BRT_HOT void deliver(brt_op *op, berth_completion *completion, brt_hold *hold)
     brt_op_describe(op, completion);
     *hold = (brt_hold){handle, op->flags & BRT_SERIAL, provider->traits & BRT_FREES_HANDLE};
     if (handle && (op->flags & BRT_UNDELIVERED)) {
-        /* The release pairs with the test for inline completion, in start.c. */
-        atomic_fetch_add_explicit(&handle->delivered[brt_op_direction(op)], 1,
-                                  memory_order_release);
+        atomic_fetch_sub(&handle->undelivered[brt_op_direction(op)], 1);
     }
     if (provider->delivered) {
         provider->delivered(op);
@@ -71,19 +70,22 @@ void brt_thread_exited(void)
 }
 
 /* Runs those of berth's own, and gives how many are left. */
-static size_t run_internal(brt_worker *worker, brt_op **ops, size_t count)
+static size_t run_inner(brt_worker *worker, brt_op **ops, size_t count)
 {
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        if (!(ops[i]->flags & BRT_INTERNAL)) {
+        if (!(ops[i]->flags & BRT_INNER)) {
             ops[kept++] = ops[i];
             continue;
         }
-        berth_callback *callback = ops[i]->callback;
+        brt_parent *parent = ops[i]->parent;
+        brt_parent copy = *parent;
         berth_completion completion;
         brt_hold hold;
+        brt_parent_lock(copy);
         deliver(ops[i], &completion, &hold);
-        callback(&completion);
+        copy.resume(parent, &completion);
+        brt_parent_unlock(copy);
         let_go(worker, &hold);
     }
     return kept;
@@ -105,7 +107,7 @@ static berth_status fetch_on(brt_worker *worker, brt_op **ops, size_t *count, be
 {
     size_t left = SIZE_MAX;
     for (;; fetched = brt_fetch(worker, ops, *count, deadline)) {
-        size_t kept = run_internal(worker, ops, fetched);
+        size_t kept = run_inner(worker, ops, fetched);
         if (kept) {
             *count = kept;
             return BERTH_OK;
@@ -124,7 +126,7 @@ static inline berth_status fetch(brt_worker *worker, brt_op **ops, size_t *count
                                  berth_time deadline)
 {
     size_t fetched = brt_fetch(worker, ops, *count, deadline);
-    if (fetched == 1 && !(ops[0]->flags & BRT_INTERNAL)) {
+    if (fetched == 1 && !(ops[0]->flags & BRT_INNER)) {
         *count = 1;
         return BERTH_OK;
     }

@@ -1,5 +1,6 @@
 #include "threads/watcher.h"
 
+#include "core/held.h"
 #include "objects/trace.h"
 #include "threads/blocking_pool.h"
 #include "threads/pool.h"
@@ -131,6 +132,7 @@ static void examine(const watch *self, brt_worker *worker, finding *found)
     }
     if ((turn & 1) && !moved) {
         note_stuck(self, worker, found);
+        brt_held_flush(worker);
     }
     bool blocked = brt_worker_blocked(worker);
     found->running |= (turn & 1) && !blocked;

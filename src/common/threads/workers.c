@@ -1,5 +1,6 @@
 #include "threads/workers.h"
 
+#include "core/held.h"
 #include "objects/outstanding.h"
 
 #include <stdlib.h>
@@ -106,6 +107,7 @@ void brt_worker_depart(brt_worker *worker)
     berth_port *port = worker->port;
     BRT_ASSERT(!brt_worker_busy(worker) && !brt_load_relaxed(&worker->held));
     bool was_serving = local->serving == worker;
+    brt_held_flush(worker);
     port->backend->leave(worker, false);
     unchain(local, worker);
     brt_release_if_drained(port);

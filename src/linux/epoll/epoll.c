@@ -19,9 +19,6 @@ _Static_assert(BRT_LANE_EVENTS <= BRT_RING_ENTRIES, "one look's receives must fi
 /* epoll_wait counts in milliseconds, so a shorter wait is made on the set's own descriptor. */
 void brt_epoll_wait(brt_lane *lane, berth_time deadline)
 {
-    if (brt_port_uses(lane->sched->port, BRT_BATCH_PAUSE)) {
-        brt_pace_pause(&lane->pace, deadline);
-    }
     struct timespec left;
     int milliseconds = -1;
     if (brt_time_left(deadline, &left)) {
@@ -56,7 +53,7 @@ static void mark_ready(_Atomic uintptr_t *readiness, batch *receives)
         return;
     }
     brt_op *op = (brt_op *)waiting;
-    if (receives && brt_entry_of(op)->prepare && brt_entry_of(op)->prepare(op)) {
+    if (receives && brt_batch_joins(op)) {
         mark_not_ready(readiness);
         receives->ops[receives->count++] = op;
     } else {
@@ -77,10 +74,19 @@ static void serve(brt_slot *slot, uint32_t events, batch *receives)
     }
 }
 
+static void make_and_report(batch *receives)
+{
+    brt_result results[BRT_LANE_EVENTS];
+    brt_batch_make(receives->ops, results, receives->count);
+    for (size_t i = 0; i < receives->count; i++) {
+        brt_op_report(receives->ops[i], results[i]);
+    }
+}
+
 void brt_epoll_reap(brt_lane *lane)
 {
     brt_sched *sched = lane->sched;
-    bool batches = lane->event_count > 1 && brt_port_uses(sched->port, BRT_RING);
+    bool batches = lane->event_count > 1 && sched->port->batches;
     batch receives;
     receives.count = 0;
     for (uint32_t i = 0; batches && i < lane->event_count; i++) {
@@ -91,14 +97,12 @@ void brt_epoll_reap(brt_lane *lane)
         if (source == sched->port) {
             brt_foreign_reap(sched->port);
         } else if (source) {
-            brt_pace_note_source(&lane->pace, source);
             serve(source, lane->events[i].events, batches ? &receives : NULL);
         }
     }
     if (receives.count) {
-        brt_batch_run(receives.ops, receives.count);
+        make_and_report(&receives);
     }
-    brt_pace_note_poll(&lane->pace, lane->event_count);
     lane->event_count = 0;
 }
 
@@ -107,22 +111,27 @@ void brt_epoll_reap(brt_lane *lane)
 void brt_epoll_attach(berth_handle *handle)
 {
     brt_slot *slot = brt_slot_of(handle);
-    slot->lane = NULL;
-    slot->events = 0;
-    slot->sends_bursts = false;
+    slot->lane = 0;
+    slot->directions = 0;
     brt_store_relaxed(&slot->irregular,
                       handle->is.kind == BRT_HANDLE_TCP && !brt_ends_are_reported());
     brt_store_relaxed(&slot->readiness[0], BRT_READY);
     brt_store_relaxed(&slot->readiness[1], BRT_READY);
 }
 
+/* Null if the handle is in no set. */
+static brt_lane *lane_of(berth_handle *handle)
+{
+    unsigned number = brt_slot_of(handle)->lane;
+    return number ? brt_sched_of(handle->home.port)->lanes[number - 1] : NULL;
+}
+
 /* Closing a descriptor takes it out of the set, unless the program has another for the same file.
  */
 void brt_epoll_detach(berth_handle *handle)
 {
-    const brt_slot *slot = brt_slot_of(handle);
-    if (slot->lane && handle->is.adopted) {
-        epoll_ctl(slot->lane->fd, EPOLL_CTL_DEL, brt_handle_fd(handle), NULL);
+    if (lane_of(handle) && handle->is.adopted) {
+        epoll_ctl(lane_of(handle)->fd, EPOLL_CTL_DEL, brt_handle_fd(handle), NULL);
     }
 }
 
@@ -131,25 +140,27 @@ static int enrol(berth_handle *handle, bool writes)
 {
     brt_slot *slot = brt_slot_of(handle);
     const brt_worker *worker = brt_serving(handle->home.port);
-    brt_lane *lane = worker ? atomic_load(&brt_sched_thread_of(worker)->lane) : NULL;
+    const brt_lane *lane = worker ? atomic_load(&brt_sched_thread_of(worker)->lane) : NULL;
+    const brt_lane *old = lane_of(handle);
     if (!lane) {
-        lane = slot->lane ? slot->lane : atomic_load(&brt_sched_of(handle->home.port)->favourite);
+        lane = old ? old : atomic_load(&brt_sched_of(handle->home.port)->favourite);
     }
-    uint32_t events = slot->events | EPOLLET | (writes ? EPOLLOUT : READ_EVENTS);
-    bool stays = slot->lane && lane == slot->lane;
-    if (stays && events == slot->events) {
+    unsigned directions = slot->directions | 1U << writes;
+    if (lane == old && directions == slot->directions) {
         return 0;
     }
     int descriptor = brt_handle_fd(handle);
-    if (epoll_ctl(lane->fd, stays ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, descriptor,
+    uint32_t events =
+        EPOLLET | (directions & 1 ? READ_EVENTS : 0) | (directions & 2 ? EPOLLOUT : 0);
+    if (epoll_ctl(lane->fd, lane == old ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, descriptor,
                   &(struct epoll_event){.events = events, .data.ptr = slot})) {
         return errno == ENOSPC ? ENOBUFS : errno;
     }
-    if (slot->lane && !stays) {
-        epoll_ctl(slot->lane->fd, EPOLL_CTL_DEL, descriptor, NULL);
+    if (old && lane != old) {
+        epoll_ctl(old->fd, EPOLL_CTL_DEL, descriptor, NULL);
     }
-    slot->lane = lane;
-    slot->events = events;
+    slot->lane = (uint16_t)(lane->number + 1);
+    slot->directions = (uint8_t)directions;
     return 0;
 }
 
@@ -164,7 +175,7 @@ brt_result brt_epoll_start(brt_op *op)
             mark_not_ready(readiness);
             brt_result result = brt_entry_of(op)->attempt(op);
             if (result.status != BRT_WOULD_BLOCK) {
-                if (result.status != BRT_DEFERRED_STEP && !(op->progress & BRT_STEP_EMPTIED)) {
+                if (!(op->progress & BRT_STEP_EMPTIED)) {
                     brt_store_relaxed(readiness, BRT_READY);
                 }
                 return result;

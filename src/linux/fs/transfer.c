@@ -4,6 +4,7 @@
 #include "fs/attributes.h"
 #include "io/file/append.h"
 #include "io/file/storage.h"
+#include "kernel/features.h"
 #include "uring/batch.h"
 
 #define CACHED_READ_MAX ((size_t)64 * 1024)
@@ -33,10 +34,9 @@ static brt_result read_if_cached(brt_op *op)
         !brt_port_uses(file->home.port, BRT_CACHED_READ)) {
         return brt_outcome(BRT_BLOCKING, 0);
     }
-    brt_sched_thread *thread = brt_batching_thread(file->home.port);
-    brt_batch_describe(op, BRT_TRANSFER_READ, buffer, args->offset);
-    if (thread && brt_batch_defer(thread, op)) {
-        return brt_outcome(BRT_DEFERRED_STEP, 0);
+    brt_worker *holder = file->home.port->batches ? brt_holder_of(op) : NULL;
+    if (holder && brt_has_backlog(holder) && brt_hold_step(holder, op)) {
+        return brt_outcome(BRT_HELD_STEP, 0);
     }
     struct iovec into = {buffer.data, buffer.size};
     ssize_t count = preadv2(brt_handle_fd(file), &into, 1, (off_t)args->offset, RWF_NOWAIT);
@@ -56,8 +56,16 @@ static brt_result read_file(brt_op *op)
     return brt_received(transfer_with(preadv, op));
 }
 
-const brt_system_op brt_system_read = {
-    .attempt = read_if_cached, .perform = read_file, .batch_failed = cached_read_failed};
+static bool prepare_cached_read(brt_op *op)
+{
+    brt_batch_describe(op, BRT_TRANSFER_READ, left_of(op).first, brt_transfer_args_of(op)->offset);
+    return true;
+}
+
+const brt_system_op brt_system_read = {.attempt = read_if_cached,
+                                       .perform = read_file,
+                                       .prepare = prepare_cached_read,
+                                       .batch_failed = cached_read_failed};
 
 /* Asked at each step, since whoever shares the file may change it. */
 static bool only_appends(const berth_handle *file)

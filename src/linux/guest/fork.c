@@ -3,7 +3,7 @@
 #include "child/copies.h"
 #include "signal/handlers.h"
 #include "sys/thread.h"
-#include "uring/batch.h"
+#include "uring/ring.h"
 
 static void in_child(void)
 {
@@ -11,7 +11,6 @@ static void in_child(void)
     brt_copies_forked();
     brt_threads_forked();
     brt_ring_forked();
-    brt_batches_forked();
     brt_forked();
 }
 

@@ -1,4 +1,5 @@
 system_sources += files(
+  'exit.c',
   'fork.c',
   'sigpipe.c',
 )

@@ -6,12 +6,9 @@
 
 /* Makes the call, and gives its count or negated error. A count of `whole` means that it wrote all
  * it was to. */
-ssize_t brt_without_sigpipe(ssize_t (*call)(const brt_op *), const brt_op *op, size_t whole);
+ssize_t brt_without_sigpipe(ssize_t (*call)(const void *), const void *argument, size_t whole);
 
-/* No write of several buffers is taken for whole. */
-static inline size_t brt_remainder_whole(brt_remainder left)
-{
-    return left.count == 1 ? left.first.size : 0;
-}
+/* Writes to a pipe with one of pwritev2's `flags` or none, and gives the count or negated error. */
+ssize_t brt_write_pipe(const brt_op *op, int pipe, brt_remainder left, int flags);
 
 #endif

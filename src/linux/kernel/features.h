@@ -8,11 +8,11 @@ typedef enum brt_feature {
     BRT_RING,
     BRT_BATCHED_SENDS,
     BRT_GATHER,
-    BRT_BATCH_PAUSE,
     BRT_CACHED_OPEN, /* every use of openat2 */
     BRT_CACHED_READ,
     BRT_CACHESTAT,
     BRT_SPLICE,
+    BRT_QUIET_PIPES,
     BRT_UDP_SEND_OFFLOAD,
     BRT_UDP_RECV_OFFLOAD,
     BRT_PIDFD,

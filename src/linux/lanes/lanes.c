@@ -34,7 +34,7 @@ static int open_set(brt_lane *lane)
 
 void brt_lane_free(brt_lane *lane)
 {
-    BRT_ASSERT(!brt_load_relaxed(&lane->depth) && !brt_load_relaxed(&lane->deferred_count));
+    BRT_ASSERT(!brt_load_relaxed(&lane->depth));
     close_set(lane);
     free(lane);
 }

@@ -23,7 +23,6 @@
 #ifndef BRT_LINUX_LANES_LANES_H
 #define BRT_LINUX_LANES_LANES_H
 
-#include "lanes/pace.h"
 #include "objects/backend.h"
 
 #include <sys/epoll.h>
@@ -31,20 +30,17 @@
 
 #define BRT_CACHE_LINE 64
 
-/* Few, so that each is answered while its socket is in the cache. */
-#define BRT_LANE_EVENTS 64
+/* The most that one poll takes. */
+#define BRT_LANE_EVENTS 256
 
 typedef struct brt_sched brt_sched;
 typedef struct brt_sched_thread brt_sched_thread;
 
 typedef struct brt_lane {
-    brt_lock lock; /* guards `ready`, and the deferred steps: see uring/batch.h */
+    brt_lock lock; /* guards `ready` */
     brt_ready ready;
     _Atomic size_t depth;
     _Atomic(brt_sched_thread *) owner; /* changes under this lock and the scheduler's */
-    brt_op *first_deferred, *last_deferred;
-    _Atomic uint32_t deferred_count;
-    bool has_deferred_send;
 
     brt_lock poll_lock;  /* held while waiting in the set, or emptying it */
     atomic_bool asleep;  /* whoever clears this for the listener kicks the lane */
@@ -52,12 +48,11 @@ typedef struct brt_lane {
     brt_sched *sched;
     uint32_t number;
     int fd, kick_fd;
-    brt_pace pace;
     uint32_t event_count;
     struct epoll_event events[BRT_LANE_EVENTS];
 } brt_lane;
 
-/* A worker's `backend`. Only its own thread uses the last five. */
+/* A worker's `backend`. Only its own thread uses the last four. */
 struct brt_sched_thread {
     _Atomic(brt_lane *) lane;
     brt_worker *worker;
@@ -69,7 +64,6 @@ struct brt_sched_thread {
     bool hinted; /* it has said that it blocks, which outweighs what the watcher saw */
 
     bool reaping;
-    size_t backlog; /* its lane's completions, when it last took some */
     size_t until_poll;
     berth_time quiet_until;
     uint32_t tick;

@@ -1,5 +1,4 @@
 system_sources += files(
   'enqueue.c',
   'lanes.c',
-  'pace.c',
 )

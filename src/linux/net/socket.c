@@ -86,11 +86,8 @@ berth_status brt_socket_listen(berth_handle *handle, uint32_t backlog)
         listen(brt_handle_fd(handle), backlog && backlog < INT32_MAX ? (int)backlog : INT32_MAX));
 }
 
-/* What a local stream has sent is with its peer already. */
 uint64_t brt_socket_undelivered(berth_handle *handle)
 {
     int count = 0;
-    bool known =
-        handle->is.kind == BRT_HANDLE_TCP && !ioctl(brt_handle_fd(handle), SIOCOUTQ, &count);
-    return known ? (uint64_t)count : 0;
+    return ioctl(brt_handle_fd(handle), SIOCOUTQ, &count) ? 0 : (uint64_t)count;
 }

@@ -22,11 +22,6 @@ berth_status brt_udp_attach(berth_handle *handle)
     return BERTH_OK;
 }
 
-void brt_udp_exposed(berth_handle *handle)
-{
-    (void)handle;
-}
-
 brt_unread *brt_unread_of(berth_handle *socket)
 {
     return &brt_udp_of(socket)->unread;

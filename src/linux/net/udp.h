@@ -42,9 +42,6 @@ static inline brt_result brt_no_free_port(void)
 berth_status brt_udp_attach(berth_handle *handle);
 void brt_udp_release(berth_handle *handle);
 
-/* The backend's `exposed`. */
-void brt_udp_exposed(berth_handle *handle);
-
 /* Moves what is left in the inbox to `unread`. */
 berth_status brt_udp_empty_inbox(brt_udp *udp);
 

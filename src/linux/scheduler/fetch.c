@@ -1,9 +1,9 @@
 #include "scheduler/fetch.h"
 
+#include "core/held.h"
 #include "lanes/enqueue.h"
 #include "scheduler/idle.h"
 #include "scheduler/watch.h"
-#include "uring/batch.h"
 
 /* A thread looks at its set and timers again when it has taken twice the last look's batch, which
  * leaves room for the replies to it, or this many if that is more; and after each tick of the
@@ -28,7 +28,7 @@ BRT_HOT size_t take(brt_sched *sched, brt_sched_thread *thread, brt_op **ops, si
     brt_store_relaxed(&lane->depth, depth - count);
     brt_op_prefetch(lane->ready.first);
     brt_lock_drop(&lane->lock);
-    thread->backlog = depth;
+    thread->worker->backlog = depth > 1;
     thread->until_poll -= count < thread->until_poll ? count : thread->until_poll;
     if (brt_load_relaxed(&sched->wakeable) && depth > count) {
         brt_share_backlog(sched, thread);
@@ -36,10 +36,10 @@ BRT_HOT size_t take(brt_sched *sched, brt_sched_thread *thread, brt_op **ops, si
     return count;
 }
 
-static void flush_own(brt_sched_thread *thread, brt_lane *lane)
+static void flush_own(brt_sched_thread *thread)
 {
     thread->reaping = true;
-    brt_lane_flush(lane);
+    brt_held_flush(thread->worker);
     thread->reaping = false;
 }
 
@@ -69,9 +69,6 @@ static brt_lane *claim_lane(brt_sched *sched, brt_sched_thread *thread)
         brt_inbox_move_to(sched, lane);
     }
     brt_sched_settle(sched, NULL);
-    if (given_up) {
-        brt_lane_flush(given_up);
-    }
     return lane;
 }
 
@@ -114,9 +111,7 @@ __attribute__((noinline)) static size_t fetch_slowly(brt_sched *sched, brt_sched
 {
     for (bool last_look = false;;) {
         brt_lane *lane = claim_lane(sched, thread);
-        if (lane) {
-            flush_own(thread, lane);
-        }
+        flush_own(thread);
         /* With an empty queue, it is about to listen anyway. */
         if (lane && last_look) {
             poll_own(sched, thread, lane);
@@ -143,7 +138,7 @@ size_t brt_fetch(brt_worker *worker, brt_op **ops, size_t capacity, berth_time d
     brt_sched *sched = brt_sched_of(worker->port);
     brt_sched_thread *thread = brt_sched_thread_of(worker);
     if (!poll_is_due(sched, thread) && !brt_load_relaxed(&sched->inbox_depth) &&
-        !brt_load_relaxed(&sched->any_woken)) {
+        !brt_load_relaxed(&sched->any_woken) && !brt_held_overdue(worker)) {
         /* A constant capacity compiles to a much shorter path for the callback loop. */
         size_t count =
             capacity == 1 ? take(sched, thread, ops, 1) : take(sched, thread, ops, capacity);
@@ -173,9 +168,6 @@ void brt_sched_leave(brt_worker *worker, bool returning)
         thread->present = false;
     }
     brt_sched_settle(sched, NULL);
-    if (lane) {
-        brt_lane_flush(lane);
-    }
 }
 
 void brt_sched_rejoin(brt_worker *worker)

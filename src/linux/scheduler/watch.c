@@ -3,7 +3,6 @@
 #include "core/timers.h"
 #include "scheduler/idle.h"
 #include "sys/sync.h"
-#include "uring/batch.h"
 
 #include <poll.h>
 
@@ -36,11 +35,6 @@ void brt_sched_stalled(brt_worker *worker, uint64_t turn, bool blocked)
         (blocked || thread->hinted ? brt_woken_remove : brt_woken_add)(sched, thread);
     }
     brt_sched_settle(sched, NULL);
-    if (lane) {
-        brt_store_relaxed(&lane->pace.crowded,
-                          false); /* among slow handlers, no send should wait */
-        brt_lane_flush(lane);
-    }
     if (lane && !blocked) {
         poll_unless_heard(lane);
     }

@@ -15,11 +15,10 @@
 
 typedef struct brt_slot {
     _Atomic uintptr_t readiness[2]; /* for receiving, and for sending */
-    struct brt_lane *lane;          /* in whose set it is, or null */
-    uint32_t events;
+    uint16_t lane;                  /* one more than the number of the lane in whose set it is */
+    uint8_t directions;             /* a bit for each that the set reports */
     atomic_bool irregular; /* it has had an end, an error or urgent data, or would not say so */
 
-    bool sends_bursts;     /* its last deferred send was joined by others */
     bool same_user_only;   /* a local listener's */
     atomic_uchar unproven; /* a bit for each option set, until a connection has inherited it */
     union {

@@ -23,12 +23,10 @@ struct brt_system_op {
     bool (*cancel)(brt_op *op);
 
     /* For steps that can be made in a batch: see uring/batch.h. `prepare` describes one that has
-     * waited, or gives false. `batch_failed` gives the result of one that moved nothing. */
+     * waited or was held, or gives false. `batch_failed` gives the result of one that moved
+     * nothing. */
     bool (*prepare)(brt_op *op);
     brt_result (*batch_failed)(brt_op *op, ssize_t result);
-    /* Makes a deferred step under the home's lock, if it no longer suits a batch; or gives false.
-     */
-    bool (*attempt_deferred)(brt_op *op, brt_result *result);
 };
 
 static inline const brt_system_op *brt_entry_of(const brt_op *op)

@@ -129,17 +129,18 @@ brt_result brt_device_receive(brt_op *op, brt_remainder into)
     return brt_received(hung_up(op, count) ? 0 : count);
 }
 
+/* Only a pipe raises SIGPIPE. */
 static ssize_t write_remainder(const brt_op *op)
 {
+    const brt_slot *slot = slot_for(op);
     brt_remainder left = brt_cursor_remainder(&brt_send_args_of(op)->from);
-    struct msghdr message = brt_remainder_message(&left);
-    int pieces = (int)message.msg_iovlen;
-    if (slot_for(op)->device.type == SOCKET) {
-        return sendmsg(end_of(op), &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (slot->device.type == FIFO) {
+        return brt_write_pipe(op, end_of(op), left, slot->device.way == BY_FLAG ? RWF_NOWAIT : 0);
     }
-    return slot_for(op)->device.way == BY_FLAG
-               ? pwritev2(end_of(op), message.msg_iov, pieces, -1, RWF_NOWAIT)
-               : writev(end_of(op), message.msg_iov, pieces);
+    struct msghdr message = brt_remainder_message(&left);
+    return brt_or_error(slot->device.type == SOCKET
+                            ? sendmsg(end_of(op), &message, MSG_DONTWAIT | MSG_NOSIGNAL)
+                            : writev(end_of(op), message.msg_iov, (int)message.msg_iovlen));
 }
 
 static brt_result sent(const brt_op *op, ssize_t count)
@@ -150,9 +151,7 @@ static brt_result sent(const brt_op *op, ssize_t count)
 
 brt_result brt_device_send(brt_op *op)
 {
-    return sent(op, brt_without_sigpipe(
-                        write_remainder, op,
-                        brt_remainder_whole(brt_cursor_remainder(&brt_send_args_of(op)->from))));
+    return sent(op, write_remainder(op));
 }
 
 static brt_result attempt_plain(brt_op *op, brt_device_transfer *transfer)

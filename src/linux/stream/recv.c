@@ -1,6 +1,5 @@
 /* Receiving from a stream, into the program's buffers or a pool's. */
 #include "io/stream/recv.h"
-#include "io/stream/recv_pooled.h"
 #include "stream/device.h"
 #include "uring/batch.h"
 
@@ -47,10 +46,6 @@ static brt_result plain_failed(brt_op *op, ssize_t result)
 
 static brt_result attempt_plain(brt_op *op)
 {
-    brt_sched_thread *thread = brt_batching_thread(brt_op_port(op));
-    if (thread && prepare_plain(op) && brt_batch_defer(thread, op)) {
-        return brt_outcome(BRT_DEFERRED_STEP, 0);
-    }
     return brt_is_device(brt_op_handle(op)) ? brt_device_attempt(op, receive_plain)
                                             : receive_plain(op);
 }
@@ -81,8 +76,9 @@ static void give_buffer_back(const brt_op *op)
     berth_buffer_release(brt_recv_pooled_args_of(op)->pool, brt_recv_pooled_args_of(op)->buffer);
 }
 
-static brt_result receive_into(brt_op *op, berth_buffer buffer)
+static brt_result receive_pooled(brt_op *op)
 {
+    berth_buffer buffer = take_buffer(op);
     if (!buffer.data) {
         return brt_outcome(brt_ready_now(op) ? BRT_NO_BUFFERS : BRT_WOULD_BLOCK, 0);
     }
@@ -91,11 +87,6 @@ static brt_result receive_into(brt_op *op, berth_buffer buffer)
         give_buffer_back(op);
     }
     return result;
-}
-
-static brt_result receive_pooled(brt_op *op)
-{
-    return receive_into(op, take_buffer(op));
 }
 
 static bool prepare_pooled(brt_op *op)
@@ -111,18 +102,10 @@ static brt_result pooled_failed(brt_op *op, ssize_t result)
     return brt_received(result);
 }
 
-/* A deferred step takes its buffer now, since it may be its turn in the pool. */
 static brt_result attempt_pooled(brt_op *op)
 {
-    if (brt_is_device(brt_op_handle(op))) {
-        return brt_device_attempt(op, receive_pooled);
-    }
-    berth_buffer buffer = take_buffer(op);
-    brt_sched_thread *thread = buffer.data ? brt_batching_thread(brt_op_port(op)) : NULL;
-    brt_batch_describe(op, BRT_TRANSFER_RECV, buffer, 0);
-    return thread && on_socket(op) && brt_batch_defer(thread, op)
-               ? brt_outcome(BRT_DEFERRED_STEP, 0)
-               : receive_into(op, buffer);
+    return brt_is_device(brt_op_handle(op)) ? brt_device_attempt(op, receive_pooled)
+                                            : receive_pooled(op);
 }
 
 static brt_result perform_pooled(brt_op *op)

@@ -41,7 +41,7 @@ static bool is_cached(const brt_op *op)
            counts[0] > (range[0] + range[1] - 1) / page - range[0] / page;
 }
 
-static ssize_t call_sendfile(const brt_op *op)
+static ssize_t call_sendfile(const void *op)
 {
     const brt_send_file_args *args = brt_send_file_args_of(op);
     off_t offset = (off_t)args->offset;

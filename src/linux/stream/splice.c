@@ -3,8 +3,7 @@
 #include "stream/splice.h"
 
 #include "guest/sigpipe.h"
-#include "io/backlog.h"
-#include "io/stream/connection.h"
+#include "io/stream/stream.h"
 #include "kernel/features.h"
 #include "kernel/quirks.h"
 
@@ -104,7 +103,6 @@ static bool suits(const berth_handle *from, const berth_handle *to)
 
 typedef struct splice_args {
     brt_spliced *piece;
-    _Atomic berth_time *moved_at;
 } splice_args;
 
 BRT_ARGS(splice_args, args_of);
@@ -154,7 +152,7 @@ static const brt_provider receive_provider = {
     .advance = brt_stream_advance,
 };
 
-static ssize_t splice_out(const brt_op *op)
+static ssize_t splice_out(const void *op)
 {
     const brt_spliced *piece = args_of(op)->piece;
     const spare_pipe *pipe = piece->holder;
@@ -168,28 +166,27 @@ static brt_result attempt_send(brt_op *op)
 
 static void admit_send(brt_op *op)
 {
-    brt_backlog_add(op, args_of(op)->piece->size);
+    brt_op_handle(op)->backlog += args_of(op)->piece->size;
 }
 
 static void clean_up_send(brt_op *op)
 {
-    brt_backlog_remove(op, args_of(op)->piece->size);
+    if (op->status) {
+        brt_output_failed(op, args_of(op)->piece->size);
+    }
 }
 
 static brt_next start_send(brt_op *op)
 {
-    return brt_op_handle(op)->flags & BRT_HANDLE_BROKEN ? brt_op_end(op, BERTH_STREAM_BROKEN, 0)
-                                                        : brt_step_start(op);
+    berth_status breakage = brt_stream_breakage(brt_op_handle(op));
+    return breakage ? brt_op_end(op, breakage, 0) : brt_step_start(op);
 }
 
 static brt_next advance_send(brt_op *op, brt_result result)
 {
     const splice_args *args = args_of(op);
     args->piece->size -= brt_step_count(op, result.bytes);
-    brt_backlog_remove(op, result.bytes);
-    if (result.bytes && args->piece->size) {
-        brt_store_relaxed(args->moved_at, berth_now());
-    }
+    brt_stream_dequeue(brt_op_handle(op), result.bytes);
     return brt_stream_classify(op, result, args->piece->size);
 }
 
@@ -208,25 +205,24 @@ static const brt_provider send_provider = {
 };
 
 static berth_status start_on(berth_handle *stream, berth_ticket *ticket,
-                             const brt_provider *provider, splice_args args)
+                             const brt_provider *provider, brt_spliced *piece)
 {
     berth_status status = brt_op_claim(ticket, provider);
     if (status) {
         return status;
     }
-    *args_of(brt_op_of(ticket)) = args;
+    args_of(brt_op_of(ticket))->piece = piece;
     return brt_start_on_handle(stream, brt_op_of(ticket), BERTH_OK);
 }
 
 static berth_status receive_piece(berth_handle *from, berth_ticket *ticket, brt_spliced *piece)
 {
-    return start_on(from, ticket, &receive_provider, (splice_args){piece, NULL});
+    return start_on(from, ticket, &receive_provider, piece);
 }
 
-static berth_status send_piece(berth_handle *to, berth_ticket *ticket, brt_spliced *piece,
-                               _Atomic berth_time *moved_at)
+static berth_status send_piece(berth_handle *to, berth_ticket *ticket, brt_spliced *piece)
 {
-    return start_on(to, ticket, &send_provider, (splice_args){piece, moved_at});
+    return start_on(to, ticket, &send_provider, piece);
 }
 
 const brt_splicer brt_pipe_splicer = {suits, receive_piece, send_piece, release};

@@ -2,7 +2,7 @@
 #ifndef BRT_LINUX_STREAM_SPLICE_H
 #define BRT_LINUX_STREAM_SPLICE_H
 
-#include "io/relay/splicer.h"
+#include "io/relay/relay.h"
 
 extern const brt_splicer brt_pipe_splicer;
 

@@ -9,7 +9,7 @@ int brt_ring_probe(const char **why)
     return ENOSYS;
 }
 
-size_t brt_ring_transfer(brt_transfer *transfers, size_t count)
+size_t brt_ring_transfer(brt_transfer *const *transfers, size_t count)
 {
     (void)transfers, (void)count;
     return 0;

@@ -120,7 +120,7 @@ static void describe(struct io_uring_sqe *entry, const brt_transfer *transfer, s
     };
 }
 
-static void collect(brt_transfer *transfers, size_t count)
+static void collect(brt_transfer *const *transfers, size_t count)
 {
     while (count) {
         struct io_uring_cqe *done;
@@ -128,7 +128,7 @@ static void collect(brt_transfer *transfers, size_t count)
         unsigned seen = 0;
         io_uring_for_each_cqe(&ring, head, done)
         {
-            transfers[done->user_data].result = done->res;
+            transfers[done->user_data]->result = done->res;
             seen++;
         }
         io_uring_cq_advance(&ring, seen);
@@ -139,13 +139,13 @@ static void collect(brt_transfer *transfers, size_t count)
     }
 }
 
-size_t brt_ring_transfer(brt_transfer *transfers, size_t count)
+size_t brt_ring_transfer(brt_transfer *const *transfers, size_t count)
 {
     if (state != USABLE && (state != UNMADE || open_ring())) {
         return 0;
     }
     for (size_t i = 0; i < count; i++) {
-        describe(io_uring_get_sqe(&ring), &transfers[i], i);
+        describe(io_uring_get_sqe(&ring), transfers[i], i);
     }
     int returned = io_uring_submit(&ring);
     size_t taken = returned > 0 ? (size_t)returned : 0;

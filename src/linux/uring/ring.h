@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define BRT_RING_ENTRIES 64
+#define BRT_RING_ENTRIES 256
 
 typedef enum brt_transfer_kind {
     BRT_TRANSFER_RECV,
@@ -29,7 +29,7 @@ int brt_ring_probe(const char **why);
 
 /* Makes up to BRT_RING_ENTRIES transfers, and gives how many: the rest are the caller's to make.
  * Only for a thread that brt_thread_watch_exit has been called on. */
-size_t brt_ring_transfer(brt_transfer *transfers, size_t count);
+size_t brt_ring_transfer(brt_transfer *const *transfers, size_t count);
 
 /* In a forked child, which does not inherit the ring. */
 void brt_ring_forked(void);

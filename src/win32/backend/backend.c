@@ -10,7 +10,6 @@
 #include "net/readiness.h"
 #include "net/socket.h"
 #include "pipe/pipe.h"
-#include "stream/gather.h"
 #include "sys/errors.h"
 
 #include <stdlib.h>
@@ -94,6 +93,7 @@ static berth_status open_port(berth_port *port, const char **why)
     iocp->features = usable_features() & allowed;
     port->backend_state = iocp;
     port->wheel_count = 1;
+    port->holds_sends = iocp->features & BRT_GATHER;
     port->traits = 1U << BERTH_TRAIT_DISK_WAIT_SAFE;
     port->traits |= iocp->features & BRT_SKIP_ON_SUCCESS ? 1U << BERTH_TRAIT_INLINE_SENDS : 0;
 
@@ -109,8 +109,7 @@ static berth_status open_port(berth_port *port, const char **why)
 /* No completions queue behind a worker, and the kernel replaces one that blocks. */
 static void stalled(brt_worker *worker, uint64_t turn, bool blocked)
 {
-    (void)turn, (void)blocked;
-    brt_deferred_flush(worker);
+    (void)worker, (void)turn, (void)blocked;
 }
 
 static const brt_sync_calls sync_calls = {
@@ -124,6 +123,7 @@ static const brt_sync_calls sync_calls = {
     .local_listen = brt_iocp_local_listen,
     .pipe = brt_iocp_pipe,
     .identify = brt_iocp_identify,
+    .undelivered = brt_iocp_undelivered,
     .discard = brt_iocp_discard,
     .resolve = brt_resolve_host,
 };
@@ -131,7 +131,6 @@ static const brt_sync_calls sync_calls = {
 static const brt_backend iocp_backend = {
     .name = "iocp",
     .sync_calls = &sync_calls,
-    .worker_size = sizeof(brt_deferred),
     .open = open_port,
     .close = close_port,
     .attach = brt_iocp_attach,

@@ -7,11 +7,11 @@
  * would take that packet every time. A thread that still has to wait afterwards polls. */
 #include "backend/fetch.h"
 
+#include "core/held.h"
 #include "iocp/queue.h"
 #include "iocp/step.h"
 #include "net/readiness.h"
 #include "objects/outstanding.h"
-#include "stream/gather.h"
 #include "sys/clock.h"
 
 #define ENDING_POLL (10 * BERTH_MILLISECOND)
@@ -34,18 +34,9 @@ void brt_iocp_wake_all(berth_port *port)
     }
 }
 
-static void flush_own(brt_worker *worker)
-{
-    const brt_deferred *deferred = worker->backend;
-    if (brt_load_relaxed(&deferred->first)) {
-        brt_deferred_flush(worker);
-    }
-}
-
 void brt_iocp_leave(brt_worker *worker, bool returning)
 {
     (void)returning;
-    flush_own(worker);
     const brt_iocp *iocp = brt_iocp_of(worker->port);
     const void **port = joined();
     if (*port && *port == iocp) {
@@ -171,7 +162,7 @@ size_t brt_fetch(brt_worker *worker, brt_op **ops, size_t capacity, berth_time d
     OVERLAPPED_ENTRY packets[BERTH_BATCH_MAX];
     size_t fetched = 0;
     ULONG count;
-    flush_own(worker);
+    brt_held_flush(worker);
     do {
         count = await_packets(worker, packets, brt_at_most(capacity, BERTH_BATCH_MAX), deadline);
         for (ULONG i = 0; i < count; i++) {

@@ -1,3 +1,5 @@
+#define NTDDI_VERSION NTDDI_WIN10_RS2 /* for SIO_TCP_INFO, which earlier systems refuse */
+
 #include "net/socket.h"
 
 #include "iocp/device.h"
@@ -77,4 +79,19 @@ berth_status brt_iocp_address(berth_handle *handle, bool peer, berth_address *ad
         *address = brt_address_from_native(&native);
     }
     return brt_checked(code);
+}
+
+/* Windows does not tell how much it has yet to send. Something may be left while bytes are in
+ * flight or the peer's window is shut. Whole segments count as progress, so that window probes do
+ * not. */
+uint64_t brt_iocp_undelivered(berth_handle *handle)
+{
+    TCP_INFO_v0 info;
+    DWORD version = 0;
+    if (brt_socket_control(brt_socket_of(handle), SIO_TCP_INFO, &version, sizeof version, &info,
+                           sizeof info) ||
+        !info.Mss || (!info.BytesInFlight && info.SndWnd >= info.Mss)) {
+        return 0;
+    }
+    return 1 + (info.BytesOut - info.BytesRetrans) / info.Mss;
 }

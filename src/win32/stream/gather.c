@@ -1,6 +1,5 @@
 #include "stream/gather.h"
 
-#include "io/gather.h"
 #include "io/stream/send.h"
 #include "iocp/step.h"
 
@@ -39,55 +38,11 @@ static brt_result send_without_waiting(brt_op *op)
                                   : brt_result_of(code, code ? 0 : bytes);
 }
 
-/* The watcher marks a worker as blocked before it takes this lock, and does not flush it again. */
-static bool defer(brt_op *op)
-{
-    brt_worker *worker = brt_serving(brt_op_port(op));
-    if (!worker || !brt_worker_busy(worker)) {
-        return false;
-    }
-    brt_deferred *deferred = worker->backend;
-    brt_lock_take(&deferred->lock);
-    bool watched = !brt_worker_blocked(worker);
-    if (watched) {
-        op->backend[0] = NULL;
-        if (brt_load_relaxed(&deferred->first)) {
-            deferred->last->backend[0] = op;
-        } else {
-            brt_store_relaxed(&deferred->first, op);
-        }
-        deferred->last = op;
-    }
-    brt_lock_drop(&deferred->lock);
-    return watched;
-}
-
 bool brt_gather_begin(brt_op *op, brt_result *result)
 {
-    if (brt_send_follows_closely(op) && may_gather(op) && defer(op)) {
-        *result = brt_outcome(BRT_DEFERRED_STEP, 0);
-        return true;
-    }
-    if (!brt_op_to_gather(op) || !may_gather(op)) {
+    if (!brt_send_behind(op) || !may_gather(op)) {
         return false;
     }
     *result = send_without_waiting(op);
     return result->status != BRT_AGAIN;
-}
-
-void brt_deferred_flush(brt_worker *worker)
-{
-    brt_deferred *deferred = worker->backend;
-    brt_lock_take(&deferred->lock);
-    brt_op *op = brt_load_relaxed(&deferred->first);
-    brt_store_relaxed(&deferred->first, NULL);
-    brt_lock_drop(&deferred->lock);
-    while (op) {
-        brt_op *next = op->backend[0];
-        brt_lock *lock = &brt_op_handle(op)->home.lock;
-        brt_lock_take(lock);
-        brt_op_report_locked(op, send_without_waiting(op));
-        brt_lock_drop(lock);
-        op = next;
-    }
 }

@@ -1,7 +1,5 @@
 /* Receiving and sending on sockets and pipes. A pipe of bytes moves one buffer a step. */
-#include "io/stream/half_close.h"
 #include "io/stream/recv.h"
-#include "io/stream/recv_pooled.h"
 #include "io/stream/send.h"
 #include "iocp/step.h"
 #include "stream/gather.h"

@@ -162,28 +162,44 @@ TEST_WITH_WORKERS(layer, stacks_on_another)
         CHECK_EQ(latch_count(&coders[i].released), 1);
 }
 
-TEST(layer, gathers_the_sends_that_wait_into_one_write)
+enum { BURST = 100 };
+
+struct burst {
+    berth_ticket kick;
+    berth_handle *stream;
+    char data[BURST * 10];
+    struct op ops[BURST];
+};
+
+static void send_burst(const berth_completion *done)
 {
-    enum { COUNT = 100 };
+    struct burst *burst = done->key;
+    for (size_t i = 0; i < BURST; i++)
+        CHECK_OK(berth_send(burst->stream, op_ticket(&burst->ops[i]), burst->data + i * 10, 10));
+}
+
+/* The watcher may pass on the sends of a handler that is preempted, so the fewest count. */
+TEST(layer, gathers_a_burst_into_one_write_after_its_first)
+{
+    static struct burst burst;
+    set_environment("BERTH_DISABLE", NULL);
     berth_port *port = port_with_workers(1);
     struct link link = link_open(port, TCP);
     struct coder coders[2] = {0};
-    static struct op ops[COUNT];
-    struct hold hold = {.manner = WAITING};
-    berth_handle *writer = cover(link.writer, &plain, &coders[0]);
-    char *data = traffic_make((size_t)COUNT * 10, 0);
-    hold_enter(port, &hold);
-    for (size_t i = 0; i < COUNT; i++)
-        CHECK_OK(berth_send(writer, op_ticket(&ops[i]), data + i * 10, 10));
-    CHECK_EQ(berth_handle_queued_bytes(writer), COUNT * 10);
-    hold_release(&hold);
-    receive_traffic(cover(link.reader, &plain, &coders[1]), (size_t)COUNT * 10, 0);
-    for (size_t i = 0; i < COUNT; i++)
-        CHECK(op_await(&ops[i]).bytes == 10 && !ops[i].result.status);
-    CHECK_EQ(coders[0].writes, 2);
-    CHECK_EQ(berth_handle_queued_bytes(writer), 0);
+    berth_handle *reader = cover(link.reader, &plain, &coders[1]);
+    burst.stream = cover(link.writer, &plain, &coders[0]);
+    traffic_write(burst.data, sizeof burst.data, 0);
+    berth_ticket_init(&burst.kick, send_burst);
+    for (int tries = 0; coders[0].writes != 2; tries++) {
+        CHECK_LE(tries, 50);
+        coders[0].writes = 0;
+        CHECK_OK(berth_post(port, &burst.kick, &burst, 0));
+        receive_traffic(reader, sizeof burst.data, 0);
+        for (size_t i = 0; i < BURST; i++)
+            CHECK(op_await(&burst.ops[i]).bytes == 10 && !burst.ops[i].result.status);
+    }
+    CHECK_EQ(berth_handle_queued_bytes(burst.stream), 0);
     CHECK_OK(berth_port_destroy(port));
-    free(data);
 }
 
 static void peer_sends_and_ends(const berth_layer *layer, const char *text, size_t size,
@@ -274,7 +290,7 @@ TEST_WITH_WORKERS(layer, close_that_cuts_a_send_short_leaves_no_end_mark)
     CHECK_OK(berth_port_destroy(port));
 }
 
-/* A send on the lower layer is not over until a worker hears of it, and the only one is held. */
+/* The lower layer's send is undelivered, since the only worker is held. */
 static void close_behind_a_send(const berth_layer *layer, const char *last_words, size_t size)
 {
     berth_port *port = port_with_workers(1);
@@ -323,7 +339,7 @@ static void close_with_no_room(bool awaited)
     if (awaited)
         EVENTUALLY(op_done(&close));
     CHECK_OK(berth_port_destroy(port));
-    CHECK_OK(op_await(&close).status);
+    CHECK_STATUS(op_await(&close).status, awaited ? BERTH_TIMED_OUT : BERTH_STREAM_BROKEN);
     CHECK_STATUS(op_await(&send.op).status, BERTH_CANCELLED);
     free(send.data);
 }

@@ -1,5 +1,5 @@
 /* Relays, between every kind of stream. */
-#include "links.h"
+#include "scratch.h"
 
 #include <stdlib.h>
 
@@ -386,6 +386,118 @@ static void reset(berth_handle *socket)
 {
     CHECK_OK(berth_set_option(socket, BERTH_OPTION_RESET_ON_CLOSE, 1));
     close_and_wait(socket);
+}
+
+/* The only worker is held, so the piece has been received and is yet to be sent. */
+static void stop_with_a_piece_in_hand(enum transport out, bool layered, bool drains)
+{
+    enum { SIZE = 2000 };
+    berth_port *port = port_with_workers(1);
+    struct route route = {.in = link_open(port, TCP), .out = link_open(port, out)};
+    struct hold hold = {.manner = WAITING};
+    struct op close = {0};
+    if (layered)
+        cover(&route.out);
+    send_traffic(route.in.writer, SIZE + 1, 0);
+    receive_traffic(route.in.reader, 1, 0);
+    hold_enter(port, &hold);
+    route_start(&route, BERTH_FOREVER);
+    CHECK_OK(drains ? berth_close_draining(route.out.writer, op_ticket(&close), AN_HOUR)
+                    : op_cancel(&route.relay));
+    hold_release(&hold);
+    CHECK_STATUS(op_await(&route.relay).status, BERTH_CANCELLED);
+    uint64_t moved = route.relay.result.bytes;
+    if (!drains)
+        CHECK_OK(berth_close(route.out.writer, op_ticket(&close)));
+    CHECK_EQ(traffic_receive_to_end(route.out.reader, 1), 1 + moved);
+    CHECK_OK(op_await(&close).status);
+    close_and_wait(route.in.writer);
+    CHECK_EQ(traffic_receive_to_end(route.in.reader, 1 + moved), SIZE + 1);
+    CHECK_OK(berth_port_destroy(port));
+}
+
+TEST_CALLING(relay, draining_close_sends_a_piece_in_hand,
+             stop_with_a_piece_in_hand(TCP, false, true))
+TEST_CALLING(relay, draining_close_sends_a_piece_in_hand__to_layer,
+             stop_with_a_piece_in_hand(TCP, true, true))
+TEST_CALLING(relay, cancel_breaks_no_pipe_that_has_room,
+             stop_with_a_piece_in_hand(PIPE, false, false))
+TEST_CALLING(relay, cancel_breaks_no_layer_that_has_room,
+             stop_with_a_piece_in_hand(TCP, true, false))
+
+/* The sender is woken only when a third of its buffer is free, which takes longer than the timeout.
+ * A round in which this thread was itself away for too long proves nothing. */
+TEST_WITH_TCP(reader_that_only_empties_the_systems_buffer_is_not_idle)
+{
+    enum { SIP = 4096, SIPS = 60 };
+    const berth_time timeout = 400 * BERTH_MILLISECOND;
+    SKIP_UNDER_WINE("the system does not tell what it has yet to deliver");
+    berth_address address;
+    berth_handle *listener = tcp_listener_open(route->out.port, &address);
+    CHECK_OK(berth_set_option(listener, BERTH_OPTION_RECV_BUFFER, SIP));
+    route->out.writer = tcp_connect(route->out.port, &address);
+    route->out.reader = accept_one(listener);
+    CHECK_OK(berth_set_option(route->out.writer, BERTH_OPTION_SEND_BUFFER, 1 << 20));
+    void *data = traffic_make(4 * MIB, 0);
+    CHECK_OK(berth_send_copy(route->in.writer, data, 4 * MIB));
+    free(data);
+    route_start(route, timeout);
+    berth_time last = berth_now(), longest = 0;
+    for (size_t i = 0; i < SIPS; i++) {
+        receive_traffic(route->out.reader, SIP, i * SIP);
+        sleep_ms(20);
+        longest = berth_now() - last > longest ? berth_now() - last : longest;
+        last = berth_now();
+    }
+    CHECK(!op_done(&route->relay) || longest > timeout / 8);
+    CHECK_STATUS(op_await(&route->relay).status, BERTH_STREAM_BROKEN);
+}
+
+static void relay_a_file(enum transport out, uint32_t flags)
+{
+    static const size_t sizes[] = {0, 1, 65536, 3 * MIB + 1234};
+    berth_port *port = port_with_workers(SEVERAL_WORKERS);
+    struct link link = link_open(port, out);
+    struct op relay = {0};
+    struct scratch scratch;
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        close_and_wait(scratch_create(port, &scratch, sizes[i]));
+        berth_handle *file = file_open(port, scratch.path, BERTH_FILE_READ | flags);
+        CHECK_OK(berth_relay(file, op_ticket(&relay), link.writer, AN_HOUR));
+        if (sizes[i])
+            receive_traffic(link.reader, sizes[i], 0);
+        CHECK_OK(op_await(&relay).status);
+        CHECK_EQ(relay.result.bytes, sizes[i]);
+        CHECK_INVALID(berth_relay(link.reader, op_ticket(&relay), file, AN_HOUR));
+        close_and_wait(file);
+        file_remove(port, scratch.path);
+    }
+    CHECK_OK(berth_port_destroy(port));
+}
+
+TEST_CALLING(relay, moves_a_file__tcp, relay_a_file(TCP, 0))
+TEST_CALLING(relay, moves_a_file__pipe, relay_a_file(PIPE, 0))
+TEST_CALLING(relay, moves_a_file__unbuffered, relay_a_file(TCP, BERTH_FILE_UNBUFFERED))
+
+TEST_WITH_TCP(close_of_its_file_stops_it_and_an_unreadable_one_fails_it)
+{
+    berth_port *port = route->out.port;
+    struct scratch scratch;
+    berth_handle *file = scratch_create(port, &scratch, 16 * MIB);
+    berth_handle *unreadable = file_open(port, scratch.path, BERTH_FILE_WRITE);
+    struct op op = {0};
+    cover(&route->out);
+    CHECK(AWAIT(&op, berth_relay(unreadable, op_ticket(&op), route->out.writer, AN_HOUR)).status);
+    CHECK_EQ(op.result.bytes, 0);
+    berth_handle *folder = file_open(port, temporary_folder(), BERTH_FILE_DIRECTORY);
+    CHECK_INVALID(berth_relay(folder, op_ticket(&op), route->out.writer, AN_HOUR));
+    CHECK_OK(berth_relay(file, op_ticket(&op), route->out.writer, AN_HOUR));
+    receive_traffic(route->out.reader, 1000, 0);
+    close_and_wait(file);
+    berth_status status = op_await(&op).status;
+    CHECK(status == BERTH_CANCELLED || status == BERTH_STREAM_BROKEN);
+    close_and_wait(unreadable);
+    file_remove(port, scratch.path);
 }
 
 TEST_WITH_TCP(reset_of_the_source_is_not_an_end)

@@ -200,3 +200,21 @@ TEST(memory, idle_relay_holds_no_buffer_and_a_warm_one_allocates_nothing)
     }
     CHECK_OK(berth_port_destroy(port));
 }
+
+TEST(memory, blocks_that_a_burst_took_are_given_back)
+{
+    enum { BURST = 100, PIECE = 50000 };
+    static char data[PIECE];
+    berth_port *port = watched_port(1);
+    struct link link = link_open(port, TCP);
+    struct op op = {0};
+    size_t before = bytes_allocated();
+    CHECK_OK(berth_set_send_limit(link.writer, BURST * MIB));
+    while (berth_send_copy(link.writer, data, PIECE) == BERTH_OK) {
+    }
+    CHECK_GE(bytes_allocated() - before, BURST * MIB);
+    CHECK_OK(berth_close_draining(link.reader, NULL, AN_HOUR));
+    AWAIT_OK(&op, berth_wait_queued_below(link.writer, op_ticket(&op), 1));
+    EVENTUALLY(bytes_allocated() <= before + 25 * MIB);
+    CHECK_OK(berth_port_destroy(port));
+}

@@ -8,6 +8,7 @@ conformance_sources += files(
   'fork.c',
   'gather.c',
   'idle.c',
+  'layer_exit.c',
   'linux.c',
   'look_ups.c',
   'memory.c',

@@ -1,5 +1,5 @@
 /* The buffered reader. */
-#include "../io/links.h"
+#include "../io/scratch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -162,3 +162,38 @@ TEST(reader, looks_at_each_byte_once_even_across_retries)
     CHECK_OK(berth_reader_clear(&reader));
     CHECK_OK(berth_port_destroy(port));
 }
+
+static void read_a_file(uint32_t flags)
+{
+    enum { SIZE = 200000, PART = 70001, MORE = 5000 };
+    berth_port *port = port_with_workers(2);
+    struct scratch scratch;
+    berth_handle *writable = scratch_create(port, &scratch, SIZE);
+    berth_handle *file = file_open(port, scratch.path, BERTH_FILE_READ | flags);
+    CHECK_OK(berth_reader_init(&reader, file, NULL));
+    size_t at = 0;
+    for (; at + PART <= SIZE; at += PART) {
+        AWAIT_OK(&op, berth_reader_read_exact(&reader, op_ticket(&op), PART));
+        traffic_check(op.result.buffer, PART, at);
+    }
+    size_t rest = SIZE - at + MORE;
+    AWAIT_STATUS(&op, berth_reader_read_exact(&reader, op_ticket(&op), rest), BERTH_END_OF_STREAM);
+    CHECK_EQ(berth_reader_peek(&reader).size, SIZE - at);
+
+    void *more = traffic_make(MORE, SIZE);
+    AWAIT_OK(&op, berth_file_write(writable, op_ticket(&op), more, MORE, SIZE));
+    AWAIT_OK(&op, berth_file_flush(writable, op_ticket(&op)));
+    traffic_check(AWAIT_OK(&op, berth_reader_read_exact(&reader, op_ticket(&op), rest)).buffer,
+                  rest, at);
+    CHECK_OK(berth_reader_read_exact(&reader, op_ticket(&op), 1));
+    close_and_wait(file);
+    CHECK(op_await(&op).status == BERTH_END_OF_STREAM || op.result.status == BERTH_CANCELLED);
+    CHECK_OK(berth_reader_clear(&reader));
+    close_and_wait(writable);
+    scratch_finish(port, &scratch);
+    free(more);
+}
+
+TEST_CALLING(reader, reads_a_file_to_its_end_and_goes_on_if_it_grows, read_a_file(0))
+TEST_CALLING(reader, reads_a_file_to_its_end_and_goes_on_if_it_grows__unbuffered,
+             read_a_file(BERTH_FILE_UNBUFFERED))

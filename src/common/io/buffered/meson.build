@@ -1,6 +1,6 @@
 common_sources += files(
   'bytes.c',
-  'errand.c',
+  'file_source.c',
   'reader.c',
   'writer.c',
 )

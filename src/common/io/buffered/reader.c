@@ -1,20 +1,24 @@
-/* The buffered reader. What arrives is copied out of its pooled buffer at once, so a peer that
- * stops in the middle of a message holds none of the pool's. */
+/* The buffered reader. A read is a pooled receive that goes on until it has its answer; or, on a
+ * file, the parent of reads. What arrives is copied out of its buffer at once, so a peer that stops
+ * in the middle of a message holds none of the pool's. The handle's lock guards a reader that has
+ * an operation. */
+#include "core/queue.h"
 #include "io/buffered/bytes.h"
-#include "io/buffered/errand.h"
-#include "io/stream/buffer_pool.h"
-#include "objects/handle.h"
+#include "io/buffered/file_source.h"
+#include "io/stream/recv.h"
+#include "objects/trace.h"
 
 #include <string.h>
-
-#define SHARED_BUFFER_SIZE ((size_t)16 * 1024)
-#define SHARED_BUFFER_COUNT 512
 
 typedef enum wish { EXACT, UNTIL, LINE, FILL } wish;
 
 typedef struct reader_state {
-    brt_errand errand;
+    berth_handle *source;
+    _Atomic(brt_op *) op; /* from its start until its delivery */
     berth_buffer_pool *pool;
+    brt_parent parent;
+    berth_ticket file_read;
+    brt_file_source file;
     brt_bytes bytes;
     size_t amount;  /* the size wanted, or the limit */
     size_t scanned; /* the delimiter begins at none of the bytes before this one */
@@ -26,10 +30,17 @@ typedef struct reader_state {
 
 _Static_assert(sizeof(reader_state) <= sizeof(berth_reader), "a reader must fit its public type");
 
-static reader_state *state_of(const void *reader_or_errand)
+static reader_state *state_of(const void *reader)
 {
-    return (reader_state *)reader_or_errand;
+    return (reader_state *)reader;
 }
+
+typedef struct read_args {
+    brt_recv_pooled_args recv; /* in the end, its `buffer` is the answer */
+    reader_state *reader;
+} read_args;
+
+BRT_ARGS(read_args, args_of);
 
 static void take(reader_state *self, size_t size)
 {
@@ -41,7 +52,7 @@ static bool give(brt_op *op, char *data, size_t size)
 {
     op->status = BERTH_OK;
     op->done = size;
-    brt_errand_args_of(op)->buffer = data;
+    args_of(op)->recv.buffer = data;
     return true;
 }
 
@@ -83,9 +94,9 @@ static bool answer_delimited(reader_state *self, brt_op *op)
     return give(op, data, length);
 }
 
-static bool answer(brt_errand *errand, brt_op *op)
+/* Gives true, with the operation's status and bytes set, if the buffered bytes decide it. */
+static bool answer(reader_state *self, brt_op *op)
 {
-    reader_state *self = state_of(errand);
     char *data = brt_bytes_data(&self->bytes);
     if (self->lost_bytes) {
         op->status = BERTH_NO_MEMORY;
@@ -104,40 +115,129 @@ static bool answer(brt_errand *errand, brt_op *op)
     return give(op, data, self->amount);
 }
 
-static void prepare(brt_errand *errand)
+/* Gives true if the operation is over. */
+static bool absorb(reader_state *self, brt_op *op, const void *data, size_t size)
 {
-    brt_bytes_trim(&state_of(errand)->bytes);
-}
-
-static berth_status receive(brt_errand *errand, berth_ticket *child)
-{
-    return berth_recv_pooled(errand->stream, child, state_of(errand)->pool);
-}
-
-static bool absorb(brt_errand *errand, brt_op *op)
-{
-    reader_state *self = state_of(errand);
-    if (errand->result.status) {
-        brt_errand_fail(errand, op);
-        return true;
-    }
-    size_t size = (size_t)errand->result.bytes;
     char *room = brt_bytes_extend(&self->bytes, size);
     if (room) {
-        memcpy(room, errand->result.buffer, size);
+        memcpy(room, data, size);
     }
     self->lost_bytes = !room;
-    berth_buffer_release(self->pool, errand->result.buffer);
-    return answer(errand, op);
+    return answer(self, op) || op->status;
 }
 
-static const brt_errand_kind reading = {
-    .provider = {.name = "read", BRT_ERRAND_STEPS},
-    .answer = answer,
-    .absorb = absorb,
-    .prepare = prepare,
-    .launch = receive,
+static brt_next start_on_stream(brt_op *op)
+{
+    reader_state *self = args_of(op)->reader;
+    if (answer(self, op)) {
+        return BRT_OVER;
+    }
+    brt_bytes_trim(&self->bytes);
+    return brt_recv_pooled_start(op);
+}
+
+static brt_next advance(brt_op *op, brt_result result)
+{
+    if (result.status) {
+        return brt_recv_pooled_advance(op, result);
+    }
+    read_args *args = args_of(op);
+    void *buffer = args->recv.buffer;
+    args->recv.buffer = NULL;
+    op->progress = 0; /* to the system, the next step is a new receive */
+    bool over = absorb(args->reader, op, buffer, (size_t)result.bytes);
+    berth_buffer_release(args->recv.pool, buffer);
+    return over ? BRT_OVER : BRT_GO_ON;
+}
+
+static brt_next start_on_file(brt_op *op)
+{
+    reader_state *self = args_of(op)->reader;
+    if (answer(self, op)) {
+        return BRT_OVER;
+    }
+    brt_bytes_trim(&self->bytes);
+    berth_status status =
+        brt_file_source_read(&self->file, self->source, brt_inner(&self->file_read, &self->parent));
+    op->phase = BRT_PARKED;
+    return status ? brt_op_end(op, status, 0) : BRT_UNDER_WAY;
+}
+
+static void on_file_read(brt_parent *parent, const berth_completion *read)
+{
+    reader_state *self = BERTH_CONTAINER_OF(parent, reader_state, parent);
+    brt_op *op = brt_load_relaxed(&self->op);
+    berth_completion done = brt_file_source_take(&self->file, *read);
+    if (done.status && !(op->status && done.status == BERTH_CANCELLED)) {
+        brt_op_end(op, done.status, done.native_error);
+    }
+    bool over = done.status || absorb(self, op, done.buffer, (size_t)done.bytes);
+    brt_block_release(&self->file.block);
+    if (over || start_on_file(op) == BRT_OVER) {
+        brt_op_conclude(op);
+    }
+}
+
+/* A file's read ends by itself, and keeps what it got. */
+static bool leave_running(brt_op *op)
+{
+    (void)op;
+    return false;
+}
+
+static void delivered(brt_op *op)
+{
+    atomic_store(&args_of(op)->reader->op, NULL);
+}
+
+#define READ_STEPS                                                                                 \
+    .name = "read", .describe = brt_recv_pooled_describe, .delivered = delivered,                  \
+    .memory = {BRT_IN_PLACE(read_args, reader)}
+
+static const brt_provider stream_provider = {
+    READ_STEPS,
+    .handles = BRT_ON_STREAMS,
+    .queue = BRT_INBOUND,
+    .system = &brt_system_recv_pooled,
+    .start = start_on_stream,
+    .advance = advance,
+    .withdraw = brt_recv_pooled_withdraw,
 };
+
+static const brt_provider file_provider = {
+    READ_STEPS,
+    .handles = BRT_ON(FILE),
+    .start = start_on_file,
+    .withdraw = leave_running,
+};
+
+/* This needs no budget: whatever fills the buffer goes through the queue. */
+static bool complete_inline(reader_state *self, brt_op *op)
+{
+    berth_handle *source = self->source;
+    if (brt_handle_lock(source, BRT_ON_STREAMS | BRT_ON(FILE))) {
+        return false;
+    }
+    berth_port *port = source->home.port;
+    void *key = source->key;
+    brt_lock_drop(&source->home.lock);
+    if (brt_port_refuses(port) || !answer(self, op)) {
+        return false;
+    }
+    *op->inline_result = (berth_completion){
+        .ticket = (berth_ticket *)(void *)op,
+        .key = key,
+        .bytes = op->done,
+        .status = (berth_status)op->status,
+        .handle = source,
+        .buffer = args_of(op)->recv.buffer,
+    };
+    brt_trace_op(port, op, true);
+    brt_trace_op(port, op, false);
+    op->provider = 0;
+    brt_op_free(op);
+    return true;
+}
 
 /* A search goes on where the last one for the same delimiter stopped, so that retries are cheap. */
 static void set_delimiter(reader_state *self, const void *delimiter, size_t size)
@@ -155,16 +255,29 @@ static berth_status start(berth_reader *reader, berth_ticket *ticket, wish wante
     reader_state *self = state_of(reader);
     bool valid =
         wanted != UNTIL || (delimiter && delimiter_size && delimiter_size <= BERTH_DELIMITER_MAX);
-    berth_status status = brt_errand_claim(self ? &self->errand : NULL, ticket, &reading, valid);
-    if (status || !self) {
+    valid = valid && self && self->source;
+    bool file = valid && self->parent.resume;
+    berth_status status = brt_op_claim(ticket, file ? &file_provider : &stream_provider);
+    if (status) {
         return status;
     }
+    brt_op *op = brt_op_of(ticket);
+    if (!valid || !atomic_compare_exchange_strong(&self->op, &(brt_op *){NULL}, op)) {
+        return brt_op_refuse(op, valid ? BERTH_IN_USE : BERTH_INVALID_ARGUMENT);
+    }
+    *args_of(op) = (read_args){{.pool = self->pool}, self};
     self->wish = (uint8_t)wanted;
     self->amount = amount;
     if (delimiter) {
         set_delimiter(self, delimiter, delimiter_size);
     }
-    return brt_errand_start(&self->errand, ticket);
+    status = brt_op_may_skip_start(op) && complete_inline(self, op)
+                 ? BERTH_DONE
+                 : brt_start_on_handle(self->source, op, BERTH_OK);
+    if (status) {
+        atomic_store(&self->op, NULL); /* refused or done inline, so it is never delivered */
+    }
+    return status;
 }
 
 berth_status berth_reader_read_exact(berth_reader *reader, berth_ticket *ticket, size_t size)
@@ -190,9 +303,7 @@ berth_status berth_reader_fill(berth_reader *reader, berth_ticket *ticket, size_
 
 static berth_status check_idle(const reader_state *self)
 {
-    return !self                            ? BERTH_INVALID_ARGUMENT
-           : brt_errand_busy(&self->errand) ? BERTH_IN_USE
-                                            : BERTH_OK;
+    return !self ? BERTH_INVALID_ARGUMENT : atomic_load(&self->op) ? BERTH_IN_USE : BERTH_OK;
 }
 
 berth_buffer berth_reader_peek(const berth_reader *reader)
@@ -224,49 +335,22 @@ berth_status berth_reader_clear(berth_reader *reader)
     return status;
 }
 
-/* A port's part. */
-typedef struct shared_pool {
-    brt_part part;
-    brt_lock lock;
-    berth_buffer_pool *pool; /* which the port frees */
-} shared_pool;
-
-static void close_part(brt_part *part)
-{
-    (void)part;
-}
-
-static const brt_part_type part_type = {sizeof(shared_pool), close_part};
-
-static berth_status find_shared_pool(berth_port *port, berth_buffer_pool **pool)
-{
-    shared_pool *shared = brt_part_need(port, &part_type);
-    if (!shared) {
-        return BERTH_NO_MEMORY;
-    }
-    brt_lock_take(&shared->lock);
-    berth_status status = shared->pool
-                              ? BERTH_OK
-                              : berth_buffer_pool_create(port, SHARED_BUFFER_SIZE,
-                                                         SHARED_BUFFER_COUNT, &shared->pool);
-    *pool = shared->pool;
-    brt_lock_drop(&shared->lock);
-    return status;
-}
-
-berth_status berth_reader_init(berth_reader *reader, berth_handle *stream, berth_buffer_pool *pool)
+berth_status berth_reader_init(berth_reader *reader, berth_handle *source, berth_buffer_pool *pool)
 {
     reader_state *self = state_of(reader);
     if (!self) {
         return BERTH_INVALID_ARGUMENT;
     }
     memset(self, 0, sizeof *self);
-    berth_status status = brt_handle_check(stream);
-    if (!status) {
-        status = pool ? brt_unless(brt_buffer_pool_port(pool) == stream->home.port)
-                      : find_shared_pool(stream->home.port, &pool);
+    berth_status status = brt_handle_check(source);
+    status = status ? status : brt_unless(!pool || brt_buffer_pool_port(pool) == source->home.port);
+    if (status) {
+        return status;
     }
-    self->errand.stream = status ? NULL : stream;
-    self->pool = pool;
-    return status;
+    self->source = source;
+    self->pool = pool ? pool : source->home.port->own_pool;
+    if (brt_is_file_source(source)) {
+        self->parent = (brt_parent){{&source->home}, on_file_read, false};
+    }
+    return BERTH_OK;
 }

@@ -1,14 +1,15 @@
-/* The buffered writer. A flush takes the block that has been filled, and writes go on in a new one.
- * The writer's lock comes after its stream's. */
+/* The buffered writer. A flush is a send of the block that has been filled, and writes go on in a
+ * new one. The writer's lock comes after its stream's. */
 #include "io/buffered/bytes.h"
-#include "io/buffered/errand.h"
-#include "objects/handle.h"
+#include "io/stream/send.h"
 
 #include <string.h>
 
 typedef struct writer_state {
-    brt_errand errand;
-    brt_lock lock; /* guards the rest; the flush may read `sending` without it */
+    berth_handle *stream;
+    atomic_bool flushing; /* from a flush's start until its delivery */
+    berth_status doomed;  /* the flush's own: the failure that it found */
+    brt_lock lock;        /* guards the rest */
     berth_status failure;
     size_t limit;
     brt_bytes filling, sending;
@@ -16,9 +17,9 @@ typedef struct writer_state {
 
 _Static_assert(sizeof(writer_state) <= sizeof(berth_writer), "a writer must fit its public type");
 
-static writer_state *state_of(const void *writer_or_errand)
+static writer_state *state_of(const void *writer)
 {
-    return (writer_state *)writer_or_errand;
+    return (writer_state *)writer;
 }
 
 static void fail(writer_state *self, berth_status status)
@@ -29,63 +30,79 @@ static void fail(writer_state *self, berth_status status)
     }
 }
 
-static bool answer(brt_errand *errand, brt_op *op)
-{
-    writer_state *self = state_of(errand);
-    brt_lock_take(&self->lock);
-    op->status = (uint8_t)self->failure;
-    bool over = !self->filling.size;
-    brt_lock_drop(&self->lock);
-    return over;
-}
+typedef struct flush_args {
+    brt_send_args send;
+    writer_state *writer;
+} flush_args;
 
-static void prepare(brt_errand *errand)
+BRT_ARGS(flush_args, args_of);
+
+static void admitted(brt_op *op)
 {
-    writer_state *self = state_of(errand);
+    writer_state *self = args_of(op)->writer;
     brt_lock_take(&self->lock);
-    self->sending = self->filling;
+    brt_bytes block = self->sending = self->filling;
     self->filling = (brt_bytes){0};
+    self->doomed = self->failure;
     brt_lock_drop(&self->lock);
+    args_of(op)->send = (brt_send_args){brt_cursor_over(block.block, block.size), block.size};
+    brt_send_admitted(op);
 }
 
-static berth_status send_block(brt_errand *errand, berth_ticket *child)
+static brt_next start(brt_op *op)
 {
-    const brt_bytes *block = &state_of(errand)->sending;
-    return berth_send(errand->stream, child, brt_bytes_data(block), block->size);
+    berth_status doomed = args_of(op)->writer->doomed;
+    return doomed ? brt_op_end(op, doomed, 0) : brt_send_start(op);
 }
 
-/* An empty block means that a write failed, and dropped the bytes, just as the flush began. */
-static bool absorb(brt_errand *errand, brt_op *op)
+static void clean_up(brt_op *op)
 {
-    writer_state *self = state_of(errand);
-    berth_status status = errand->result.status;
-    op->done = errand->result.bytes;
+    if (!(op->flags & BRT_ON_HANDLE)) {
+        return;
+    }
+    writer_state *self = args_of(op)->writer;
+    bool stopped = op->status == BERTH_CANCELLED || op->status == BERTH_TIMED_OUT;
     brt_lock_take(&self->lock);
-    if (status) {
-        brt_errand_fail(errand, op);
-        bool stopped = status == BERTH_CANCELLED || status == BERTH_TIMED_OUT;
-        fail(self, stopped ? BERTH_STREAM_BROKEN : status);
-    } else {
-        op->status = (uint8_t)(self->sending.size ? BERTH_OK : self->failure);
+    if (op->status) {
+        fail(self, stopped ? BERTH_STREAM_BROKEN : (berth_status)op->status);
     }
     brt_bytes_free(&self->sending);
     brt_lock_drop(&self->lock);
-    return true;
+    brt_send_clean_up(op);
 }
 
-static const brt_errand_kind flushing = {
-    .provider = {.name = "writer_flush", .traits = BRT_DRAINS | BRT_NEEDS_OUTPUT, BRT_ERRAND_STEPS},
-    .answer = answer,
-    .absorb = absorb,
-    .prepare = prepare,
-    .launch = send_block,
+static void delivered(brt_op *op)
+{
+    atomic_store(&args_of(op)->writer->flushing, false);
+}
+
+static const brt_provider provider = {
+    .name = "writer_flush",
+    .traits = BRT_OUTPUT_TRAITS,
+    BRT_SEND_STEPS,
+    .admitted = admitted,
+    .start = start,
+    .clean_up = clean_up,
+    .delivered = delivered,
+    .memory = {BRT_IN_PLACE(flush_args, writer)},
 };
 
 berth_status berth_writer_flush(berth_writer *writer, berth_ticket *ticket)
 {
-    brt_errand *errand = writer ? &state_of(writer)->errand : NULL;
-    berth_status status = brt_errand_claim(errand, ticket, &flushing, true);
-    return status ? status : brt_errand_start(errand, ticket);
+    berth_status status = brt_op_claim(ticket, &provider);
+    if (status) {
+        return status;
+    }
+    brt_op *op = brt_op_of(ticket);
+    writer_state *self = args_of(op)->writer = state_of(writer);
+    if (!self || atomic_exchange(&self->flushing, true)) {
+        return brt_op_refuse(op, self ? BERTH_IN_USE : BERTH_INVALID_ARGUMENT);
+    }
+    status = brt_start_on_handle(self->stream, op, BERTH_OK);
+    if (status) {
+        atomic_store(&self->flushing, false); /* refused or done inline, so it is never delivered */
+    }
+    return status;
 }
 
 static inline berth_status append(writer_state *self, const berth_buffer *buffers, size_t count)
@@ -149,7 +166,7 @@ size_t berth_writer_size(const berth_writer *writer)
 berth_status berth_writer_clear(berth_writer *writer)
 {
     writer_state *self = state_of(writer);
-    if (!self || brt_errand_busy(&self->errand)) {
+    if (!self || atomic_load(&self->flushing)) {
         return self ? BERTH_IN_USE : BERTH_INVALID_ARGUMENT;
     }
     brt_lock_take(&self->lock);
@@ -166,7 +183,7 @@ berth_status berth_writer_init(berth_writer *writer, berth_handle *stream, size_
     }
     memset(self, 0, sizeof *self);
     if (stream && limit) {
-        self->errand.stream = stream;
+        self->stream = stream;
         self->limit = limit;
     }
     return brt_unless(stream && limit);

@@ -30,8 +30,8 @@ bool brt_flush_is_of_data(const brt_op *op)
 
 static void note_loss(berth_handle *file, int status)
 {
-    if (!file->drain_failure) {
-        file->drain_failure = (uint8_t)status;
+    if (!file->failure) {
+        file->failure = (uint8_t)status;
     }
 }
 
@@ -59,7 +59,7 @@ static brt_next start(brt_op *op)
     if (args_of(op)->shared) {
         return BRT_OVER;
     }
-    berth_status lost = brt_op_handle(op)->drain_failure;
+    berth_status lost = brt_op_handle(op)->failure;
     return lost ? brt_op_end(op, lost, 0)
                 : brt_step_classify(op, brt_outcome(BRT_BLOCKING, 0), false);
 }
@@ -70,7 +70,7 @@ static brt_next advance(brt_op *op, brt_result result)
     if (is_loss(file, result)) {
         note_loss(file, result.status);
     } else if (!result.status) {
-        result.status = file->drain_failure; /* a write may have been told meanwhile */
+        result.status = file->failure; /* a write may have been told meanwhile */
     }
     bool made = !result.status || brt_step_failed(result);
     for (brt_op *next = op; (next = brt_op_ungather(next));) {
@@ -104,8 +104,8 @@ static const brt_provider provider = {
 brt_next brt_op_become_flush(brt_op *op, berth_handle *held)
 {
     berth_handle *file = brt_op_handle(op);
-    if (file->drain_failure) {
-        return brt_op_end(op, file->drain_failure, 0);
+    if (file->failure) {
+        return brt_op_end(op, file->failure, 0);
     }
     if (brt_op_state_of(op) != BRT_PENDING) {
         return brt_op_pause(op, 0, BERTH_OK); /* it is on no list yet */

@@ -120,18 +120,6 @@ berth_status berth_file_read(berth_handle *file, berth_ticket *ticket, void *dat
     return transfer(file, ticket, &read_provider, &(berth_buffer){data, size}, 1, offset);
 }
 
-void brt_file_read_held(berth_handle *file, berth_ticket *ticket, berth_buffer into,
-                        uint64_t offset)
-{
-    brt_op_claim(ticket, &read_provider);
-    brt_op *op = brt_op_of(ticket);
-    brt_transfer_args_of(op)->buffers = brt_cursor_over(into.data, into.size);
-    brt_transfer_args_of(op)->offset = offset;
-    brt_lock_take(&file->home.lock);
-    brt_op_begin(file, op, brt_serving(file->home.port));
-    brt_lock_drop(&file->home.lock);
-}
-
 berth_status berth_file_readv(berth_handle *file, berth_ticket *ticket, const berth_buffer *buffers,
                               size_t count, uint64_t offset)
 {

@@ -22,9 +22,4 @@ static inline bool brt_file_suits(const berth_handle *file, uint64_t bits)
            !(bits & (((uint64_t)1 << file->is.alignment_shift) - 1));
 }
 
-/* Starts a read with a free ticket, even if the file is closing. The caller has a reference to the
- * file, and to the port. */
-void brt_file_read_held(berth_handle *file, berth_ticket *ticket, berth_buffer into,
-                        uint64_t offset);
-
 #endif

@@ -1,141 +1,224 @@
-/* The system resets a connection that is closed with
- * input unread, or that gets more afterwards, and drops what it has yet to deliver. So berth ends
- * its own side after the sends, and discards input until the peer ends its side or falls silent.
+/* The system resets a connection that is closed with input unread, or that gets more afterwards,
+ * and drops what it has yet to deliver. So a close that lingers discards input, in two stages:
  *
- * Both are internal operations on the handle, so its close waits for them and a shutdown cancels
- * them. The handle's lock guards the record. */
+ *     SENDING (until the output queue is empty) -> SENT -> PARTING -> PARTED
+ *
+ * PARTING begins when the handle's last reference has gone. It ends berth's side of the connection,
+ * and lasts until the peer ends its own, or has what the plan asks for and is silent.
+ *
+ * A parent, guarded by the handle's lock. No event tells of delivery, so it looks now and then. */
 #include "io/handle/linger.h"
 
-#include "io/stream/half_close.h"
+#include "core/cancel.h"
 #include "io/stream/recv.h"
+#include "io/stream/send.h"
 
 #include <stdlib.h>
 
-/* How long a peer is to be silent, with no send left. One that was heard, or has yet to take some
+/* How long a peer is to be silent. In a draining close, one that was heard, or has yet to take some
  * of the reply, has longer, so as to cover a retransmission. */
 #define SILENCE (250 * BERTH_MILLISECOND)
 #define LONG_SILENCE BERTH_SECOND
 
-typedef struct linger {
-    berth_ticket receive, half_close;
+typedef enum stage { SENDING, SENT, PARTING, PARTED } stage;
+
+struct brt_linger {
+    brt_parent parent;
     berth_handle *handle;
-    berth_time deadline;
-    uint64_t undelivered; /* at the end of the last silence, or 0 */
-    unsigned pending;
-    bool heard;
-    bool sending; /* when the receive began */
-    char discarded[16 * 1024];
-} linger;
+    brt_close_plan plan;
+    stage stage;
+    bool input_ended;
+    uint64_t unsent;                      /* at the last look; it changes as the peer reads */
+    berth_time began, moved_at, heard_at; /* in this stage; the last is 0 for never */
+    berth_ticket input, next_look, half_close, own_close;
+};
 
-static void start(linger *self, berth_ticket *ticket, berth_callback *callback, brt_worker *worker)
+static bool discards_input(const berth_handle *handle, const brt_close_plan *plan)
 {
-    brt_op *op = brt_op_of(ticket);
-    op->callback = callback;
-    op->flags |= BRT_INTERNAL;
-    self->pending++;
-    brt_op_begin(self->handle, op, worker);
+    return (plan->drains || plan->layered) && brt_can_half_close(handle) &&
+           !(handle->flags & (BRT_HANDLE_UNCONNECTED | BRT_HANDLE_WAS_RESET));
 }
 
-static void on_received(const berth_completion *done);
-
-/* A silence takes at most half of the time that is left, so a quiet peer never uses it up. */
-static void receive(linger *self, brt_worker *worker)
+/* A timeout of the program's holds only until a shutdown. */
+static bool has_timeout(const brt_linger *self)
 {
-    berth_time now = berth_now();
-    berth_time half = self->deadline > now ? (self->deadline - now) / 2 : 0;
-    berth_time silence = self->heard || self->undelivered ? LONG_SILENCE : SILENCE;
-    self->sending = self->handle->queues[BRT_OUTBOUND].first;
-    berth_with_deadline(&self->receive, now + (silence < half ? silence : half));
-    brt_op_claim(&self->receive, &brt_recv_provider);
-    brt_recv_args_of(brt_op_of(&self->receive))->into =
-        brt_cursor_over(self->discarded, sizeof self->discarded);
-    start(self, &self->receive, on_received, worker);
+    return self->plan.drains && !brt_port_refuses(self->handle->home.port);
 }
 
-/* A peer that is still taking the reply out of the system's buffer is not silent. */
-static bool still_reads(linger *self)
+static bool is_late(const brt_linger *self, berth_time now)
 {
-    const brt_sync_calls *calls = self->handle->home.port->backend->sync_calls;
-    uint64_t before = self->undelivered;
-    self->undelivered = calls->undelivered ? calls->undelivered(self->handle) : 0;
-    return self->undelivered && (!before || self->undelivered < before);
+    return now >= self->plan.deadline ||
+           (!has_timeout(self) && now - self->began >= BRT_CLOSE_TIME_MAX);
 }
 
-static bool receives_again(linger *self, berth_status status)
+static bool is_stalled(const brt_linger *self, berth_time now)
 {
-    if (brt_port_refuses(self->handle->home.port)) {
+    return !has_timeout(self) && now - self->moved_at >= BRT_CLOSE_PATIENCE;
+}
+
+/* The sends that were pending as the close began have its deadline themselves. */
+static bool waits_for_sends(brt_linger *self, berth_time now)
+{
+    berth_handle *handle = self->handle;
+    if (!handle->queues[BRT_OUTBOUND].first || !handle->backlog || now >= self->plan.deadline) {
         return false;
     }
-    bool in_time = berth_now() < self->deadline;
-    if (status) {
-        return status == BERTH_TIMED_OUT && in_time && (self->sending || still_reads(self));
-    }
-    if (!in_time && self->heard) {
-        self->handle->drain_failure = BERTH_TIMED_OUT;
+    if (is_late(self, now) || is_stalled(self, now)) {
+        brt_handle_fail(handle, BERTH_TIMED_OUT);
+        brt_handle_stop_ops(handle, 0);
         return false;
     }
-    self->heard = true;
     return true;
 }
 
-static void on_ended(linger *self, const berth_completion *done)
+static bool waits_for_peer(brt_linger *self, berth_time now)
+{
+    const brt_close_plan *plan = &self->plan;
+    if (self->input_ended || (!plan->layered && brt_port_refuses(self->handle->home.port))) {
+        return false;
+    }
+    bool owed = self->unsent && plan->delivery == BRT_UNTIL_DELIVERED;
+    bool reads = self->unsent && plan->delivery == BRT_WHILE_READING &&
+                 now - self->moved_at < (plan->drains ? LONG_SILENCE : SILENCE);
+    bool speaks = plan->drains && self->heard_at && now - self->heard_at < LONG_SILENCE;
+    bool may_speak = speaks || (plan->listens && now - self->began < SILENCE);
+    if (!is_late(self, now) && ((owed && !is_stalled(self, now)) || reads || may_speak)) {
+        return true;
+    }
+    /* A peer that was silent for half of the time is no longer sending. */
+    if (owed || (speaks && self->heard_at - self->began > now - self->heard_at)) {
+        brt_handle_fail(self->handle, BERTH_TIMED_OUT);
+    }
+    return false;
+}
+
+static void listen(brt_linger *self)
+{
+    if (!self->input_ended && !brt_inner_busy(&self->input)) {
+        brt_recv_piece(self->handle, brt_inner(&self->input, &self->parent));
+    }
+}
+
+/* The looks thin out, from one in a millisecond to four in a second. */
+static void await_next_look(brt_linger *self, berth_time now)
+{
+    berth_time pause = self->stage == SENDING ? SILENCE : now - self->began + BERTH_MILLISECOND;
+    berth_ticket *ticket = brt_inner(&self->next_look, &self->parent);
+    berth_with_deadline(ticket, now + (pause < SILENCE ? pause : SILENCE));
+    berth_with_deadline(ticket, self->plan.deadline);
+    if (self->stage == SENDING) {
+        berth_wait_queued_below(self->handle, ticket, 1);
+    } else {
+        berth_pend(self->handle->home.port, berth_with_owner(ticket, self->handle), NULL);
+    }
+}
+
+static void look(brt_linger *self)
+{
+    berth_time now = berth_now();
+    uint64_t unsent = self->handle->backlog + brt_stream_undelivered(self->handle);
+    self->moved_at = unsent == self->unsent ? self->moved_at : now;
+    self->unsent = unsent;
+    if (!(self->stage == SENDING ? waits_for_sends : waits_for_peer)(self, now)) {
+        self->stage = self->stage == SENDING ? SENT : PARTED;
+        brt_cancel_inner(&self->input);
+        brt_cancel_inner(&self->next_look);
+        brt_cancel_inner(&self->half_close);
+        return;
+    }
+    listen(self);
+    if (!brt_inner_busy(&self->next_look)) {
+        await_next_look(self, now);
+    }
+}
+
+static void resume(brt_parent *parent, const berth_completion *done)
+{
+    brt_linger *self = BERTH_CONTAINER_OF(parent, brt_linger, parent);
+    if (done->ticket == &self->own_close) {
+        free(self);
+        return;
+    }
+    if (done->ticket == &self->input) {
+        brt_piece_release(done->buffer);
+        self->heard_at = done->status ? self->heard_at : berth_now();
+        self->input_ended = done->status && done->status != BERTH_CANCELLED;
+    }
+    if (done->status == BERTH_NO_MEMORY) {
+        brt_handle_fail(self->handle, BERTH_NO_MEMORY);
+    }
+    if (self->stage == SENDING || self->stage == PARTING) {
+        look(self);
+    }
+}
+
+brt_linger *brt_linger_make(berth_handle *handle, brt_close_plan *plan)
+{
+    bool discards = discards_input(handle, plan);
+    bool has_copies = handle->queues[BRT_OUTBOUND].first &&
+                      (handle->copied || (handle->flags & BRT_HANDLE_BUFFERED));
+    if (!discards && !has_copies && !(plan->drains && brt_handle_is(handle, BRT_ON_STREAMS))) {
+        return NULL;
+    }
+    bool resets = brt_stream_resets(handle);
+    brt_linger *self = resets ? NULL : calloc(1, sizeof *self);
+    if (!self) {
+        brt_handle_fail(handle, resets ? BERTH_OK : BERTH_NO_MEMORY);
+        plan->spared = plan->drains && !brt_port_refuses(handle->home.port) ? plan->spared : 0;
+        return NULL;
+    }
+    self->parent = (brt_parent){{&handle->home}, resume, .outlasts_shutdown = true};
+    self->handle = handle;
+    self->plan = *plan;
+    self->input_ended = !discards;
+    return self;
+}
+
+berth_ticket *brt_linger_ticket(brt_linger *self)
+{
+    return brt_inner(&self->own_close, &self->parent);
+}
+
+static void begin_stage(brt_linger *self, stage next)
+{
+    self->stage = next;
+    self->began = self->moved_at = berth_now();
+    self->heard_at = self->heard_at ? self->began : 0;
+}
+
+void brt_linger_for_sends(brt_linger *self)
+{
+    begin_stage(self, SENDING);
+    if (self->handle->queues[BRT_OUTBOUND].first) {
+        look(self);
+    } else {
+        self->stage = SENT;
+    }
+}
+
+/* A layer parts from the peer on the stream beneath. A half-close would end an adopted socket for
+ * everyone who shares it. The receive comes first, to take what has arrived in any case. */
+bool brt_linger_for_peer(brt_linger *self)
 {
     berth_handle *handle = self->handle;
-    brt_worker *worker = brt_port_ref(handle->home.port);
-    brt_lock_take(&handle->home.lock);
-    if (done->ticket == &self->receive && receives_again(self, done->status)) {
-        receive(self, worker);
+    if (self->stage == PARTED || brt_overlay_of(handle) || !discards_input(handle, &self->plan)) {
+        return false;
     }
-    bool last = !--self->pending;
-    brt_lock_drop(&handle->home.lock);
-    if (last) {
+    begin_stage(self, PARTING);
+    if (!handle->is.adopted) {
+        berth_completion done;
+        berth_half_close(handle,
+                         berth_with_inline(brt_inner(&self->half_close, &self->parent), &done));
+    }
+    listen(self);
+    look(self);
+    return brt_inner_busy(&self->input) || brt_inner_busy(&self->next_look) ||
+           brt_inner_busy(&self->half_close);
+}
+
+void brt_linger_end(brt_linger *self)
+{
+    if (self && !brt_inner_busy(&self->own_close)) {
         free(self);
     }
-    brt_port_unref(handle->home.port, worker);
-}
-
-static void on_received(const berth_completion *done)
-{
-    on_ended(BERTH_CONTAINER_OF(done->ticket, linger, receive), done);
-}
-
-static void on_half_closed(const berth_completion *done)
-{
-    on_ended(BERTH_CONTAINER_OF(done->ticket, linger, half_close), done);
-}
-
-static bool is_to_be_reset(berth_handle *handle)
-{
-    int32_t resets = 0;
-    return handle->is.kind == BRT_HANDLE_TCP &&
-           !handle->home.port->backend->sync_calls->get_option(handle, BERTH_OPTION_RESET_ON_CLOSE,
-                                                               &resets) &&
-           resets;
-}
-
-void brt_linger(berth_handle *handle, berth_time deadline, brt_worker *worker)
-{
-    if (!brt_can_half_close(handle) || brt_port_refuses(handle->home.port) ||
-        (handle->flags & (BRT_HANDLE_UNCONNECTED | BRT_HANDLE_WAS_RESET)) ||
-        is_to_be_reset(handle)) {
-        return;
-    }
-    linger *self = malloc(sizeof *self);
-    if (!self) {
-        handle->drain_failure = BERTH_NO_MEMORY;
-        return;
-    }
-    berth_ticket_init(&self->receive, NULL);
-    berth_ticket_init(&self->half_close, NULL);
-    self->handle = handle;
-    self->deadline = deadline;
-    self->undelivered = 0;
-    self->pending = 0;
-    self->heard = false;
-    /* A half-close would end an adopted socket for everyone who shares it. */
-    if (!handle->is.adopted && !(handle->flags & BRT_HANDLE_HALF_CLOSED)) {
-        brt_op_claim(berth_with_deadline(&self->half_close, deadline), &brt_half_close_provider);
-        start(self, &self->half_close, on_half_closed, worker);
-    }
-    receive(self, worker);
 }

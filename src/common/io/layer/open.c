@@ -1,41 +1,21 @@
 #include "io/layer/open.h"
 
 #include "core/close.h"
+#include "io/layer/wire.h"
 #include "io/relay/relay.h"
 
 #include <stdlib.h>
 
 #define DEFAULT_HANDSHAKE_TIMEOUT (10 * BERTH_SECOND)
 
-void brt_wire_release(berth_wire *wire)
-{
-    brt_block_release(wire->blocks, &wire->kept);
-    brt_block_release(wire->blocks, &wire->output);
-    if (wire->layer->release) {
-        wire->layer->release(wire->state);
-    }
-}
-
-/* The port discards the stream beneath by itself. */
-static void discard(brt_virtual *base)
-{
-    berth_wire *wire = BERTH_CONTAINER_OF(base, berth_wire, base);
-    brt_wire_release(wire);
-    free(wire);
-}
-
 static berth_status make_wire(berth_port *port, const berth_layer_options *options,
                               berth_wire **made)
 {
-    brt_blocks *blocks = brt_blocks_of(port);
-    berth_wire *wire = blocks ? calloc(1, sizeof *wire) : NULL;
-    if (!wire ||
-        !brt_block_append(blocks, &wire->kept, options->received, options->received_size)) {
+    berth_wire *wire = calloc(1, sizeof *wire);
+    if (!wire || !brt_block_append(port, &wire->kept, options->received, options->received_size)) {
         free(wire);
         return BERTH_NO_MEMORY;
     }
-    wire->base.discard = discard;
-    wire->blocks = blocks;
     wire->input = (berth_buffer){wire->kept ? wire->kept->bytes : NULL, options->received_size};
     wire->deadline = brt_deadline_after(options->handshake_timeout ? options->handshake_timeout
                                                                    : DEFAULT_HANDSHAKE_TIMEOUT);
@@ -46,7 +26,7 @@ static berth_status make_wire(berth_port *port, const berth_layer_options *optio
 static berth_status cover(berth_handle *stream, berth_handle *layered)
 {
     berth_status status = stream->serial ? berth_handle_serialize(layered, stream) : BERTH_OK;
-    status = status ? status : brt_handle_lock(stream, BRT_ON_STREAMS | BRT_ON(LAYER));
+    status = status ? status : brt_handle_lock(stream, BRT_ON_STREAMS);
     if (status) {
         return status;
     }
@@ -93,7 +73,7 @@ berth_status berth_layer_open(berth_handle *stream, const berth_layer *layer, vo
     }
     status = attach(wire, stream);
     if (status) {
-        brt_block_release(wire->blocks, &wire->kept);
+        brt_block_release(&wire->kept);
         free(wire);
         return status;
     }
@@ -101,10 +81,11 @@ berth_status berth_layer_open(berth_handle *stream, const berth_layer *layer, vo
     berth_port *port = handle->home.port;
     brt_worker *worker = brt_port_ref(port);
     brt_lock_take(&handle->home.lock);
-    wire->beneath = stream;
+    wire->base.transport = &brt_wire_transport;
+    wire->base.beneath = stream;
+    wire->base.parent = (brt_parent){{&handle->home}, brt_wire_resume, false};
     wire->layer = layer;
-    wire->state = state;
-    wire->shaking = layer->handshake;
+    wire->layer_state = state;
     *layered = handle;
     brt_wire_advance(wire);
     brt_lock_drop(&handle->home.lock);
@@ -121,32 +102,32 @@ berth_status berth_layer_visit(berth_handle *layered, const berth_layer *layer,
     }
     berth_wire *wire = brt_wire_of(layered);
     if (wire->layer == layer) {
-        visit(wire->state, key);
+        visit(wire->layer_state, key);
     }
     return brt_handle_unlock_with(layered, brt_unless(wire->layer == layer));
 }
 
-static brt_next start_wait(brt_op *op)
-{
-    const berth_wire *wire = brt_op_wire(op);
-    return wire->shaking ? brt_layer_park(op) : brt_layer_end(op, wire->handshake);
-}
-
-static bool withdraw_wait(brt_op *op)
-{
-    (void)op;
-    return true;
-}
-
-static const brt_provider wait_provider = {
-    .name = "wait_handshake",
-    .handles = BRT_ON(LAYER),
-    .start = start_wait,
-    .advance = brt_layer_retry,
-    .withdraw = withdraw_wait,
-};
-
 berth_status berth_wait_handshake(berth_handle *layered, berth_ticket *ticket)
 {
-    return brt_start_plain(layered, ticket, &wait_provider);
+    return brt_start_plain(layered, ticket, &brt_handshake_provider);
+}
+
+/* A reference that the program still has ends with the port. */
+static void close_if_topmost(berth_handle *handle)
+{
+    brt_lock_take(&handle->home.lock);
+    bool topmost = !(handle->flags & (BRT_HANDLE_CLOSING | BRT_HANDLE_COVERED)) &&
+                   handle->is.kind == BRT_HANDLE_LAYER;
+    if (topmost) {
+        handle->taken = -atomic_load(&handle->balance);
+    }
+    brt_lock_drop(&handle->home.lock);
+    if (topmost) {
+        berth_close(handle, NULL);
+    }
+}
+
+void brt_layers_close(berth_port *port)
+{
+    brt_handles_each(port, close_if_topmost);
 }

@@ -1,10 +1,10 @@
-/* Making layered streams. */
+/* What the end of a port needs of layered streams. */
 #ifndef BRT_IO_LAYER_OPEN_H
 #define BRT_IO_LAYER_OPEN_H
 
-#include "io/layer/wire.h"
+#include <berth.h>
 
-/* Gives back all that the record holds, the layer's state included. */
-void brt_wire_release(berth_wire *wire);
+/* Closes those that are still open, on a port that has drained and is being destroyed. */
+void brt_layers_close(berth_port *port);
 
 #endif

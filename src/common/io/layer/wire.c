@@ -1,9 +1,57 @@
 #include "io/layer/wire.h"
 
+#include "core/cancel.h"
 #include "core/queue.h"
+#include "io/handle/close.h"
+#include "io/stream/recv.h"
+#include "io/stream/send.h"
+#include "io/stream/send_file.h"
 
-/* A peer can make a layer answer it, and never read the answers. Beyond this, it is not heard. */
-#define BACKLOG_MAX ((size_t)64 * 1024)
+#include <stdlib.h>
+#include <string.h>
+
+#define RECORD ((size_t)BERTH_LAYER_WRITE_MAX)
+
+/* The most of the program's bytes that go into one send on the stream beneath. */
+#define BATCH (2 * BRT_PIECE)
+
+/* A peer can make a layer answer it, and never read the answers. So reading stops while more than
+ * this is unsent. */
+#define ANSWERS_MAX ((size_t)64 * 1024)
+
+/* How often a close tries again to have the layer finish. */
+#define FINISH_PAUSE (10 * BERTH_MILLISECOND)
+
+static const brt_result waits = {.status = BRT_SUBMITTED_STEP};
+
+static berth_wire *wire_for(const brt_op *op)
+{
+    return brt_wire_of(brt_op_handle(op));
+}
+
+static berth_port *port_of(const berth_wire *wire)
+{
+    return wire->handle->home.port;
+}
+
+static brt_result result_of(brt_ending ending)
+{
+    int status = ending.status == BERTH_CANCELLED ? BRT_CANCELLED_FOR_GOOD : (int)ending.status;
+    return (brt_result){.status = status, .native_error = ending.native_error};
+}
+
+/* What a layer's function gave, as a status that a completion can carry. */
+static berth_status checked(berth_status status)
+{
+    return status == BERTH_DONE || (unsigned)status > UINT8_MAX ? BERTH_INVALID_ARGUMENT : status;
+}
+
+static size_t least(uint64_t a, size_t b)
+{
+    return a < b ? (size_t)a : b;
+}
+
+/* What the layer sees of the stream beneath. */
 
 berth_buffer berth_wire_input(const berth_wire *wire)
 {
@@ -19,7 +67,7 @@ berth_status berth_wire_consume(berth_wire *wire, size_t size)
         wire->input = (berth_buffer){(char *)wire->input.data + size, wire->input.size - size};
     } else {
         wire->input = (berth_buffer){0};
-        brt_block_release(wire->blocks, &wire->kept);
+        brt_block_release(&wire->kept);
     }
     return BERTH_OK;
 }
@@ -29,103 +77,45 @@ berth_status berth_wire_write(berth_wire *wire, const void *data, size_t size)
     if (!wire || (size && !data)) {
         return BERTH_INVALID_ARGUMENT;
     }
-    return brt_block_append(wire->blocks, &wire->output, data, size) ? BERTH_OK : BERTH_NO_MEMORY;
+    return brt_block_append(port_of(wire), &wire->output, data, size) ? BERTH_OK : BERTH_NO_MEMORY;
 }
 
-brt_next brt_layer_retry(brt_op *op, brt_result result)
-{
-    (void)result;
-    op->progress = 0;
-    return brt_op_go_on_unless_stopped(op);
-}
+/* Traffic with the stream beneath. */
 
-berth_status brt_layer_status(berth_status status)
+/* A layer that marks its own end has no need of a half-close. */
+static void note_sent(berth_wire *wire, const berth_completion *done)
 {
-    return status == BERTH_DONE || (unsigned)status > UINT8_MAX ? BERTH_INVALID_ARGUMENT : status;
-}
-
-/* A shutdown that refuses the wire's operation is about to cancel the program's. */
-static brt_ending refusal(berth_status status)
-{
-    return (brt_ending){status == BERTH_SHUT_DOWN ? BERTH_CANCELLED : status, 0};
-}
-
-static void retry(brt_op *op)
-{
-    if (op->phase == BRT_PARKED && !op->progress && brt_op_absorb(op, brt_outcome(BRT_AGAIN, 0))) {
-        brt_op_conclude(op);
-    }
-}
-
-static void retry_first(const berth_wire *wire, unsigned queue)
-{
-    if (wire->handle->queues[queue].first) {
-        retry(BRT_OP_OF(wire->handle->queues[queue].first));
-    }
-}
-
-/* The other unordered operations are those that have the handle for an owner. */
-static void retry_handshake_waits(const berth_wire *wire)
-{
-    brt_list *list = &wire->handle->queues[BRT_UNORDERED];
-    for (brt_link *link = list->first, *next; link; link = next) {
-        next = brt_list_next(list, link);
-        if (brt_op_provider(BRT_OP_OF(link))->advance == brt_layer_retry) {
-            retry(BRT_OP_OF(link));
-        }
-    }
-}
-
-static void on_sent(const berth_completion *done)
-{
-    berth_wire *wire = BERTH_CONTAINER_OF(done->ticket, berth_wire, send);
-    brt_lock_take(&wire->handle->home.lock);
-    /* A layer that marks its own end has no need of a half-close. */
-    bool failed = done->status && (wire->sending || !wire->layer->finish);
-    if (failed && !wire->write_end.status) {
+    if (done->status && (wire->sending || !wire->layer->finish) && !wire->write_end.status) {
         wire->write_end = (brt_ending){done->status, done->native_error};
-        wire->nothing_went = !done->bytes;
-    } else if (!failed && wire->flushed) {
-        wire->flushed(wire);
     }
-    wire->writing = false;
-    brt_block_release(wire->blocks, &wire->sending);
-    if (!wire->closed) {
-        brt_wire_flush(wire);
-        retry_first(wire, BRT_OUTBOUND);
-        if (wire->throttled) {
-            wire->throttled = false;
-            brt_wire_advance(wire);
-        }
-    }
-    brt_lock_drop(&wire->handle->home.lock);
+    brt_block_release(&wire->sending);
 }
 
-/* It never completes inline, so the sends that are started meanwhile can be gathered. */
-void brt_wire_flush(berth_wire *wire)
+/* Sends the output and then the end, unless a send is under way. Gives false if it is known that
+ * none of the output has gone or will. */
+static bool flush(berth_wire *wire)
 {
+    bool went = !wire->write_end.status;
+    while (!brt_inner_busy(&wire->send) && !wire->write_end.status &&
+           (wire->output || wire->state == BRT_WIRE_FINISHED)) {
+        berth_completion done = {0};
+        berth_ticket *ticket = berth_with_inline(brt_inner(&wire->send, &wire->base.parent), &done);
+        brt_block *block = wire->sending = wire->output;
+        wire->output = NULL;
+        wire->state = block ? wire->state : BRT_WIRE_ENDED;
+        berth_status status =
+            block ? berth_send(wire->base.beneath, ticket, block->bytes, block->size)
+                  : berth_half_close(wire->base.beneath, ticket);
+        if (status) {
+            done.status = status == BERTH_DONE ? done.status : status;
+            went = done.bytes || !done.status;
+            note_sent(wire, &done);
+        }
+    }
     if (wire->write_end.status) {
-        brt_block_release(wire->blocks, &wire->output);
+        brt_block_release(&wire->output);
     }
-    if (wire->writing || wire->write_end.status || !(wire->output || wire->end_due)) {
-        return;
-    }
-    berth_ticket *ticket = brt_internal_ticket(&wire->send, on_sent);
-    wire->sending = wire->output;
-    wire->output = NULL;
-    berth_status status;
-    if (wire->sending) {
-        status = berth_send(wire->beneath, ticket, wire->sending->bytes, wire->sending->size);
-    } else {
-        wire->end_due = false;
-        status = berth_half_close(wire->beneath, ticket);
-    }
-    wire->writing = !status;
-    if (status) {
-        wire->write_end = refusal(status);
-        wire->nothing_went = true;
-        brt_block_release(wire->blocks, &wire->sending);
-    }
+    return went;
 }
 
 /* Puts `more` after the input, and all of it in the wire's own memory. */
@@ -137,23 +127,417 @@ static void keep_input(berth_wire *wire, berth_buffer more)
         block = wire->kept;
         wire->kept = NULL;
     }
-    bool kept = (block || brt_block_append(wire->blocks, &block, input.data, input.size)) &&
-                brt_block_append(wire->blocks, &block, more.data, more.size);
-    brt_block_release(wire->blocks, &wire->kept);
+    bool kept = (block || brt_block_append(port_of(wire), &block, input.data, input.size)) &&
+                brt_block_append(port_of(wire), &block, more.data, more.size);
+    brt_block_release(&wire->kept);
     if (!kept) {
-        brt_block_release(wire->blocks, &block);
+        brt_block_release(&block);
         wire->input_end = (brt_ending){BERTH_NO_MEMORY, 0};
     }
     wire->kept = block;
     wire->input = block ? (berth_buffer){block->bytes, block->size} : (berth_buffer){0};
 }
 
-static void on_received(const berth_completion *done)
+/* The layer needs more input. Gives BERTH_OK if that may come, or else how the stream has ended. */
+static brt_ending await_input(berth_wire *wire)
 {
-    berth_wire *wire = BERTH_CONTAINER_OF(done->ticket, berth_wire, receive);
-    brt_lock_take(&wire->handle->home.lock);
+    bool shaking = wire->state == BRT_WIRE_SHAKING;
+    if (wire->input.size > BERTH_WIRE_INPUT_MAX) {
+        return (brt_ending){BERTH_TOO_LARGE, 0};
+    }
+    if (!brt_inner_busy(&wire->receive) && !wire->input_end.status &&
+        (shaking || !wire->output || wire->output->size <= ANSWERS_MAX)) {
+        berth_ticket *ticket = brt_inner(&wire->receive, &wire->base.parent);
+        berth_with_deadline(ticket, shaking ? wire->deadline : BERTH_FOREVER);
+        wire->input_end.status = brt_recv_piece(wire->base.beneath, ticket);
+    }
+    bool cut = wire->input_end.status == BERTH_END_OF_STREAM &&
+               (shaking || wire->layer->finish || wire->input.size);
+    return cut ? (brt_ending){BERTH_STREAM_CUT, 0} : wire->input_end;
+}
+
+/* Receiving. The layer decodes straight into the program's buffers, and only while an operation has
+ * them, so one that is stopped has taken nothing. */
+
+/* Gives 0 if the layer needs more input, or has ended. */
+static size_t read_some(berth_wire *wire, char *data, size_t size)
+{
+    if (wire->has_peeked) {
+        wire->has_peeked = false;
+        *data = wire->peeked;
+        return 1;
+    }
+    if (wire->state == BRT_WIRE_SHAKING || wire->read_end.status) {
+        return 0;
+    }
+    size_t count = 0;
+    berth_status status = wire->layer->read(wire->layer_state, wire, data, size, &count);
+    wire->read_end.status = count > size ? BERTH_INVALID_ARGUMENT : checked(status);
+    return wire->read_end.status ? 0 : count;
+}
+
+/* An error that came after some bytes is left for the next receive. */
+static brt_result read_into(berth_wire *wire, brt_cursor into)
+{
+    uint64_t total = 0;
+    for (size_t count = 1; count && !brt_cursor_at_end(&into); total += count) {
+        berth_buffer room = brt_cursor_remainder(&into).first;
+        count = read_some(wire, room.data, room.size);
+        brt_cursor_advance(&into, count);
+    }
+    if (wire->state == BRT_WIRE_SHAKING) {
+        return waits;
+    }
+    flush(wire);
+    if (!total && !wire->read_end.status) {
+        wire->read_end = await_input(wire);
+    }
+    wire->has_read |= total || wire->read_end.status;
+    return total                   ? brt_outcome(BERTH_OK, total)
+           : wire->read_end.status ? result_of(wire->read_end)
+                                   : waits;
+}
+
+static brt_result recv_step(brt_op *op)
+{
+    return read_into(wire_for(op), brt_recv_args_of(op)->into);
+}
+
+/* With the pool dry, one byte is read ahead, to learn whether there is any to wait with. */
+static brt_result recv_pooled_step(brt_op *op)
+{
+    berth_wire *wire = wire_for(op);
+    brt_recv_pooled_args *args = brt_recv_pooled_args_of(op);
+    void *buffer = brt_buffer_take(args->pool);
+    brt_result result =
+        read_into(wire, buffer ? brt_cursor_over(buffer, brt_buffer_size(args->pool))
+                               : brt_cursor_over(&wire->peeked, 1));
+    if (result.status) {
+        berth_buffer_release(args->pool, buffer);
+        return result;
+    }
+    args->buffer = buffer;
+    wire->has_peeked = !buffer;
+    return buffer ? result : brt_outcome(BRT_NO_BUFFERS, 0);
+}
+
+/* Sending. The layer cannot give bytes back, so they count as sent once it has them. But while the
+ * stream beneath has yet to take them, the handle is BUFFERED, and their sends are not over. */
+
+/* Notes what a layer's `write` or `finish` gave, and says whether it has done its work. */
+static bool wrote(berth_wire *wire, berth_status status)
+{
+    wire->write_end =
+        status == BERTH_TRY_AGAIN ? await_input(wire) : (brt_ending){checked(status), 0};
+    return !status;
+}
+
+/* Gives how many bytes the layer has taken. Small buffers are joined into whole records. */
+static uint64_t encode(berth_wire *wire, const berth_buffer *buffers, size_t count)
+{
+    char record[RECORD];
+    brt_cursor from;
+    uint64_t left, taken = 0;
+    brt_cursor_set_array(&from, buffers, count, &left);
+    left = least(left, BATCH);
+    if (left > 2 * RECORD) {
+        /* Only to save copies as it grows: a failure shows when the layer writes. */
+        brt_block_reserve(port_of(wire), &wire->output, (size_t)left);
+    }
+    for (size_t size; (size = least(left - taken, RECORD)); taken += size) {
+        berth_buffer piece = brt_cursor_remainder(&from).first;
+        const void *data = piece.size < size ? record : piece.data;
+        for (size_t at = 0, part; at < size; at += part) {
+            piece = brt_cursor_remainder(&from).first;
+            part = least(piece.size, size - at);
+            if (data == record) {
+                memcpy(record + at, piece.data, part);
+            }
+            brt_cursor_advance(&from, part);
+        }
+        if (!wrote(wire, wire->layer->write(wire->layer_state, wire, data, size))) {
+            break;
+        }
+    }
+    if (wire->output && !wire->output->size) {
+        brt_block_release(&wire->output);
+    }
+    return taken;
+}
+
+static brt_result write_buffers(berth_wire *wire, const berth_buffer *buffers, size_t count)
+{
+    uint64_t taken = wire->write_end.status ? 0 : encode(wire, buffers, count);
+    if (!flush(wire) || !taken) {
+        return wire->write_end.status ? result_of(wire->write_end) : waits;
+    }
+    wire->has_written = true;
+    if (brt_inner_busy(&wire->send)) {
+        wire->buffered += taken;
+        wire->handle->backlog += taken;
+    }
+    if (wire->buffered || wire->write_end.status) {
+        wire->handle->flags |= BRT_HANDLE_BUFFERED;
+    }
+    return brt_outcome(BERTH_OK, taken);
+}
+
+/* After a failure the handle stays BUFFERED, so that the sends which wait meet it. */
+static void settle(berth_wire *wire)
+{
+    uint64_t buffered = wire->buffered;
+    wire->buffered = 0;
+    if (!wire->write_end.status) {
+        wire->handle->flags &= ~BRT_HANDLE_BUFFERED;
+    } else if (buffered) {
+        wire->handle->flags |= BRT_HANDLE_BROKEN;
+    }
+    brt_stream_dequeue(wire->handle, buffered);
+}
+
+/* BERTH_OK if the layer may be given more now. */
+static brt_result output_turn(const berth_wire *wire)
+{
+    brt_ending ending = wire->handshake.status ? wire->handshake : wire->write_end;
+    bool busy = wire->state == BRT_WIRE_SHAKING || brt_inner_busy(&wire->send) || wire->buffered;
+    return busy && !ending.status ? waits : result_of(ending);
+}
+
+static brt_result send_step(brt_op *op)
+{
+    berth_wire *wire = wire_for(op);
+    brt_result result = output_turn(wire);
+    berth_buffer buffers[BRT_GATHER_MAX];
+    return result.status ? result
+                         : write_buffers(wire, buffers, brt_send_gather(op, buffers, BATCH));
+}
+
+static brt_result send_file_step(brt_op *op)
+{
+    berth_wire *wire = wire_for(op);
+    const brt_send_file_args *args = brt_send_file_args_of(op);
+    brt_result result = output_turn(wire);
+    if (result.status) {
+        return result;
+    }
+    if (!args->length || args->head.size >= BATCH) {
+        return write_buffers(wire, &args->head, 1);
+    }
+    size_t size = least(args->length, BATCH - args->head.size);
+    if (!brt_block_reserve(port_of(wire), &wire->staged, args->head.size + size)) {
+        return brt_outcome(BERTH_NO_MEMORY, 0);
+    }
+    brt_block_append(port_of(wire), &wire->staged, args->head.data, args->head.size);
+    berth_file_read(args->file, brt_inner(&wire->other, &wire->base.parent),
+                    wire->staged->bytes + args->head.size, size, args->offset);
+    return waits;
+}
+
+/* The file's close cancels the read but waits for the send, so that step is made again. A failure
+ * behind a head is met again once the head has gone. */
+static void on_file_read(berth_wire *wire, const berth_completion *done)
+{
+    brt_op *op = BRT_OP_OF(wire->handle->queues[BRT_OUTBOUND].first);
+    berth_buffer staged = {wire->staged->bytes, wire->staged->size + (size_t)done->bytes};
+    brt_result result = op->status    ? brt_outcome(BRT_AGAIN, 0)
+                        : staged.size ? write_buffers(wire, &staged, 1)
+                                      : (brt_result){done->status, done->native_error, 0, 0};
+    brt_block_release(&wire->staged);
+    if (result.status != BRT_SUBMITTED_STEP) {
+        brt_op_report_locked(op, result);
+    }
+}
+
+static berth_status finish(berth_wire *wire)
+{
+    return wire->layer->finish ? wire->layer->finish(wire->layer_state, wire) : BERTH_OK;
+}
+
+/* A stream that cannot be half-closed stays as it was. */
+static brt_result half_close_step(brt_op *op)
+{
+    berth_wire *wire = wire_for(op);
+    if (!output_turn(wire).status && wire->state == BRT_WIRE_OPEN) {
+        wire->state = wrote(wire, finish(wire)) ? BRT_WIRE_FINISHED : BRT_WIRE_OPEN;
+        flush(wire);
+    }
+    brt_result result = output_turn(wire);
+    if (result.status == BERTH_NOT_SUPPORTED && wire->state == BRT_WIRE_ENDED) {
+        wire->state = BRT_WIRE_OPEN;
+        wire->write_end = (brt_ending){0};
+    }
+    return result.status || wire->state != BRT_WIRE_OPEN ? result : waits;
+}
+
+/* Once the layer has finished, the end follows whatever becomes of the half-close. */
+static bool withdraw(brt_op *op)
+{
+    berth_wire *wire = wire_for(op);
+    if (op->queue != BRT_OUTBOUND) {
+        return true;
+    }
+    if (wire->state >= BRT_WIRE_FINISHED && !(wire->handle->flags & BRT_HANDLE_CLOSING) &&
+        !brt_port_refuses(port_of(wire))) {
+        op->status = BERTH_OK;
+    }
+    brt_cancel_inner(&wire->other);
+    return !brt_inner_busy(&wire->other);
+}
+
+/* Closing: the layer marks the end if the stream is whole, and the stream beneath is closed. */
+
+/* The peer must not take a stream for whole if a send is missing, or the program wants a reset. */
+static bool is_whole(const berth_wire *wire)
+{
+    return wire->state != BRT_WIRE_SHAKING && !wire->handshake.status && !wire->write_end.status &&
+           !(wire->handle->flags & (BRT_HANDLE_BROKEN | BRT_HANDLE_GAP)) &&
+           !brt_stream_resets(wire->handle);
+}
+
+/* Gives true if the layer has to hear more from the peer first, and that may yet come. */
+static bool must_finish_later(berth_wire *wire, const brt_close_plan *plan)
+{
+    berth_status status = wire->state == BRT_WIRE_OPEN ? finish(wire) : BERTH_OK;
+    if (status == BERTH_NO_MEMORY) {
+        brt_handle_fail(wire->handle, status);
+    }
+    if (status != BERTH_TRY_AGAIN || await_input(wire).status) {
+        return false;
+    }
+    berth_time now = berth_now();
+    wire->deadline = wire->deadline ? wire->deadline : now + BRT_CLOSE_PATIENCE;
+    bool in_time = now < wire->deadline && now < plan->deadline;
+    brt_handle_fail(wire->handle, in_time ? BERTH_OK : BERTH_TIMED_OUT);
+    return in_time;
+}
+
+/* The peer's layer can send bytes at any time that neither program knows of, such as a session
+ * ticket or an end mark. They would reset a closed socket, so that stays open until what the
+ * program sent is delivered. A program that has never read has not even had those of the
+ * handshake's end. */
+static brt_close_plan plan_beneath(berth_wire *wire, brt_close_plan plan, bool whole)
+{
+    if (wire->has_written && brt_stream_undelivered(wire->handle)) {
+        uint8_t delivery = whole ? BRT_UNTIL_DELIVERED : BRT_WHILE_READING;
+        plan.delivery = plan.delivery > delivery ? plan.delivery : delivery;
+    }
+    plan.layered = true;
+    plan.listens |= wire->layer->handshake && wire->has_written && !wire->has_read;
+    plan.spared = plan.drains || whole || !wire->has_written ? BRT_DRAINS : 0;
+    return plan;
+}
+
+static brt_next close_step(brt_op *op)
+{
+    berth_wire *wire = wire_for(op);
+    const brt_close_plan *plan = &brt_close_args_of(op)->plan;
+    bool whole = is_whole(wire);
+    if (whole && must_finish_later(wire, plan)) {
+        return brt_op_pause(op, FINISH_PAUSE, BERTH_OK);
+    }
+    brt_close_plan beneath = plan_beneath(wire, *plan, whole);
+    if (wire->output && !wire->write_end.status && beneath.spared &&
+        brt_send_last_words(wire->base.beneath,
+                            (berth_buffer){wire->output->bytes, wire->output->size}) ==
+            BERTH_NO_MEMORY) {
+        brt_handle_fail(wire->handle, BERTH_NO_MEMORY);
+    }
+    wire->state = BRT_WIRE_CLOSED;
+    brt_close(wire->base.beneath, brt_inner(&wire->other, &wire->base.parent), &beneath);
+    op->phase = BRT_PARKED;
+    return BRT_UNDER_WAY;
+}
+
+/* A peer that has gone is no failure of a close, on any stream. */
+static void on_closed_beneath(berth_wire *wire, const berth_completion *done)
+{
+    brt_op *op = wire->handle->close_op;
+    bool gone = done->status == BERTH_RESET || wire->write_end.status == BERTH_RESET;
+    if (!gone && !wire->handle->failure) {
+        brt_op_end(op, done->status, done->native_error);
+    }
+    brt_block_release(&wire->kept);
+    brt_block_release(&wire->output);
+    if (wire->layer->release) {
+        wire->layer->release(wire->layer_state);
+    }
+    wire->handle->backlog = 0;
+    if (op != brt_op_of(&wire->base.own_close)) {
+        free(wire);
+    }
+    brt_op_conclude(op);
+}
+
+const brt_transport brt_wire_transport = {
+    .recv = recv_step,
+    .recv_pooled = recv_pooled_step,
+    .send = send_step,
+    .send_file = send_file_step,
+    .half_close = half_close_step,
+    .withdraw = withdraw,
+    .close = close_step,
+};
+
+/* The handshake, and making steps again. */
+
+static brt_next start_handshake_wait(brt_op *op)
+{
+    const berth_wire *wire = wire_for(op);
+    return wire->state == BRT_WIRE_SHAKING
+               ? BRT_UNDER_WAY
+               : brt_op_end(op, wire->handshake.status, wire->handshake.native_error);
+}
+
+const brt_provider brt_handshake_provider = {
+    .name = "wait_handshake", .handles = BRT_ON(LAYER), .start = start_handshake_wait};
+
+/* A receive that finds data does not time out, so a peer that never pauses needs the clock. */
+static bool shake(berth_wire *wire)
+{
+    bool done = false;
+    brt_ending ending = {checked(wire->layer->handshake(wire->layer_state, wire, &done)), 0};
+    if (!ending.status && !done) {
+        flush(wire);
+        ending =
+            berth_now() < wire->deadline ? await_input(wire) : (brt_ending){BERTH_TIMED_OUT, 0};
+    }
+    wire->handshake = wire->read_end = ending;
+    return ending.status || done;
+}
+
+static void retry(const berth_wire *wire, unsigned queue)
+{
+    brt_link *first = wire->handle->queues[queue].first;
+    if (first && BRT_OP_OF(first)->phase == BRT_SUBMITTED &&
+        !(queue == BRT_OUTBOUND && wire->staged)) {
+        brt_op_report_locked(BRT_OP_OF(first), brt_outcome(BRT_AGAIN, 0));
+    }
+}
+
+/* Output comes first, so that the first send goes with the end of the handshake. It comes last too,
+ * since a write may have waited for what is read. */
+void brt_wire_advance(berth_wire *wire)
+{
+    if (wire->state == BRT_WIRE_SHAKING) {
+        if (wire->layer->handshake && !shake(wire)) {
+            return;
+        }
+        wire->state = BRT_WIRE_OPEN;
+        wire->deadline = 0;
+        brt_handle_retry(wire->handle, &brt_handshake_provider);
+        retry(wire, BRT_OUTBOUND);
+    }
+    flush(wire);
+    if (!brt_inner_busy(&wire->send)) {
+        settle(wire);
+    }
+    retry(wire, BRT_INBOUND);
+    retry(wire, BRT_OUTBOUND);
+}
+
+static void on_received(berth_wire *wire, const berth_completion *done)
+{
     berth_buffer arrived = {done->buffer, (size_t)done->bytes};
-    wire->receiving = false;
     if (done->status) {
         wire->input_end = (brt_ending){done->status, done->native_error};
     } else if (wire->input.size) {
@@ -161,73 +545,26 @@ static void on_received(const berth_completion *done)
     } else {
         wire->input = arrived;
     }
-    if (!wire->closed) {
+}
+
+void brt_wire_resume(brt_parent *parent, const berth_completion *done)
+{
+    berth_wire *wire = BERTH_CONTAINER_OF(parent, berth_wire, base.parent);
+    bool closed = wire->state == BRT_WIRE_CLOSED;
+    if (done->ticket == &wire->base.own_close) {
+        free(wire);
+        return;
+    }
+    if (done->ticket == &wire->other) {
+        (closed ? on_closed_beneath : on_file_read)(wire, done);
+        return;
+    }
+    (done->ticket == &wire->send ? note_sent : on_received)(wire, done);
+    if (!closed) {
         brt_wire_advance(wire);
     }
     if (wire->input.size && !wire->kept) {
         keep_input(wire, (berth_buffer){0});
     }
-    berth_buffer_release(brt_blocks_pool(wire->blocks), done->buffer);
-    brt_lock_drop(&wire->handle->home.lock);
-}
-
-static void receive(berth_wire *wire)
-{
-    berth_ticket *ticket = brt_internal_ticket(&wire->receive, on_received);
-    if (wire->shaking) {
-        berth_with_deadline(ticket, wire->deadline);
-    }
-    wire->input_end =
-        refusal(berth_recv_pooled(wire->beneath, ticket, brt_blocks_pool(wire->blocks)));
-    wire->receiving = !wire->input_end.status;
-}
-
-brt_ending brt_wire_await_input(berth_wire *wire)
-{
-    if (wire->input.size > BERTH_WIRE_INPUT_MAX) {
-        return (brt_ending){BERTH_TOO_LARGE, 0};
-    }
-    if (!wire->receiving && !wire->input_end.status) {
-        wire->throttled = !wire->shaking && wire->output && wire->output->size > BACKLOG_MAX;
-        if (!wire->throttled) {
-            receive(wire);
-        }
-    }
-    bool cut = wire->input_end.status == BERTH_END_OF_STREAM &&
-               (wire->shaking || wire->layer->finish || wire->input.size);
-    return cut ? (brt_ending){BERTH_STREAM_CUT, 0} : wire->input_end;
-}
-
-/* A receive that finds data does not time out, so a peer that never pauses needs the clock. */
-static void shake(berth_wire *wire)
-{
-    bool done = false;
-    brt_ending ending = {brt_layer_status(wire->layer->handshake(wire->state, wire, &done)), 0};
-    if (!ending.status && !done) {
-        brt_wire_flush(wire);
-        ending = berth_now() < wire->deadline ? brt_wire_await_input(wire)
-                                              : (brt_ending){BERTH_TIMED_OUT, 0};
-    }
-    wire->shaking = !ending.status && !done;
-    wire->handshake = wire->read_end = ending;
-}
-
-void brt_wire_advance(berth_wire *wire)
-{
-    if (wire->shaking) {
-        shake(wire);
-        if (wire->shaking) {
-            return;
-        }
-        retry_handshake_waits(wire);
-        /* Before the flush, so that the first send goes with the end of the handshake. */
-        retry_first(wire, BRT_OUTBOUND);
-        brt_wire_flush(wire);
-    }
-    if (wire->draining) {
-        berth_wire_consume(wire, wire->input.size);
-        brt_wire_await_input(wire);
-    } else {
-        retry_first(wire, BRT_INBOUND);
-    }
+    brt_piece_release(done->buffer);
 }

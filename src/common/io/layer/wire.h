@@ -1,18 +1,27 @@
-/* A layered stream's record, and its traffic with the stream beneath.
+/* A layered stream's record: the transport that makes its steps out of the stream beneath.
  *
- * The layered handle's lock guards the record, and comes before the lock of the stream beneath and
- * that of a file being sent. berth's own operations there are the wire's, not the children of any
+ * It is a parent, guarded by the layered handle's lock. That comes before the lock of the stream
+ * beneath, and that of a file being sent. The inner operations are the wire's, and no part of any
  * of the program's, so stopping one of those loses nothing. The handle's close ends only after that
- * of the stream beneath, and so after every one of their callbacks.
+ * of the stream beneath, and so after all of them.
  *
- * An operation of the program's that has to wait is PARKED, and is started again when something
- * has changed. */
+ * A step that has to wait is made again whenever an inner operation has completed. */
 #ifndef BRT_IO_LAYER_WIRE_H
 #define BRT_IO_LAYER_WIRE_H
 
-#include "io/layer/blocks.h"
-#include "io/layer/layer.h"
-#include "io/system.h"
+#include "io/stream/blocks.h"
+#include "io/stream/stream.h"
+
+/*     SHAKING -> OPEN -> FINISHED (the layer has written its last) -> ENDED (and so has the wire)
+ *
+ * From any of them, CLOSED: only the close of the stream beneath is left. */
+typedef enum brt_wire_state {
+    BRT_WIRE_SHAKING,
+    BRT_WIRE_OPEN,
+    BRT_WIRE_FINISHED,
+    BRT_WIRE_ENDED,
+    BRT_WIRE_CLOSED
+} brt_wire_state;
 
 typedef struct brt_ending {
     berth_status status; /* BERTH_OK until it has come */
@@ -20,85 +29,45 @@ typedef struct brt_ending {
 } brt_ending;
 
 struct berth_wire {
-    brt_virtual base;
-    berth_handle *handle, *beneath;
+    brt_overlay base;
+    berth_handle *handle;
     const berth_layer *layer;
-    void *state;
-    brt_blocks *blocks;
-    berth_time deadline; /* for the handshake */
-    berth_time drain_deadline;
-
-    bool shaking;
+    void *layer_state;
+    brt_wire_state state;
+    berth_time deadline; /* for the handshake; afterwards, for what the close has to wait for */
     brt_ending handshake;
-    bool draining; /* input is discarded */
-    bool closed;   /* only the farewell and the close of the stream beneath are left */
-    bool parting;  /* that close waits for the farewell */
 
     berth_buffer input; /* in `kept`, or for a moment in the pool's buffer */
     brt_block *kept;
-    bool receiving;
-    bool throttled;       /* a receive is wanted, but too much output waits */
     brt_ending input_end; /* of the stream beneath */
     brt_ending read_end;  /* of what the layer gives */
     bool has_read;        /* the program has had a byte, or the end */
     bool has_peeked;
     char peeked;
 
+    bool has_written;
     brt_block *output;  /* written, and not yet being sent */
     brt_block *sending; /* with the stream beneath */
     brt_block *staged;  /* a head, and the part of a file that is being read */
-    bool writing;       /* `send` is in use */
-    bool has_written;
-    bool finished;     /* the layer has written its last */
-    bool end_due;      /* the stream beneath is to be half-closed after the output */
-    bool nothing_went; /* of the send that failed */
+    uint64_t buffered;  /* how many of the program's bytes are in the first two */
     brt_ending write_end;
-    size_t batched;                    /* how many operations have bytes in the send under way */
-    void (*flushed)(berth_wire *wire); /* told of each send that has gone whole */
 
-    berth_ticket receive, send;
-    berth_ticket errand;   /* a file's read; in the end, the close of the stream beneath */
-    berth_ticket farewell; /* the last send, which may queue behind another */
-    berth_ticket own_close;
+    berth_ticket receive, send; /* the second also half-closes */
+    berth_ticket other;         /* a file's read; in the end, the close of the stream beneath */
 };
-
-/* In an operation's `progress`: it waits for something other than the wire. */
-enum { BRT_AWAITS_BUFFER = 1, BRT_AWAITS_FILE };
 
 static inline berth_wire *brt_wire_of(const berth_handle *handle)
 {
-    return BERTH_CONTAINER_OF(brt_virtual_of(handle), berth_wire, base);
+    return BERTH_CONTAINER_OF(brt_overlay_of(handle), berth_wire, base);
 }
 
-static inline berth_wire *brt_op_wire(const brt_op *op)
-{
-    return brt_wire_of(brt_op_handle(op));
-}
+/* These are in wire.c. */
 
-static inline brt_next brt_layer_park(brt_op *op)
-{
-    op->phase = BRT_PARKED;
-    return BRT_UNDER_WAY;
-}
+extern const brt_transport brt_wire_transport;
+extern const brt_provider brt_handshake_provider;
+void brt_wire_resume(brt_parent *parent, const berth_completion *done);
 
-static inline brt_next brt_layer_end(brt_op *op, brt_ending ending)
-{
-    return brt_op_end(op, ending.status, ending.native_error);
-}
-
-/* A provider's `advance`: starts the operation again. */
-brt_next brt_layer_retry(brt_op *op, brt_result result);
-
-/* What a layer's function gave, as a status that a completion can carry. */
-berth_status brt_layer_status(berth_status status);
-
-/* Starts sending the output, unless a send is under way. */
-void brt_wire_flush(berth_wire *wire);
-
-/* The layer needs more input. Gives BERTH_OK if that may come, or else how the stream has ended. */
-brt_ending brt_wire_await_input(berth_wire *wire);
-
-/* Goes on with the handshake, if there is one. Then retries whatever waited for it or for input. */
+/* Goes on with the handshake, if there is one, and with the steps that wait. */
 void brt_wire_advance(berth_wire *wire);
 
 #endif

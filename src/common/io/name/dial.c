@@ -1,12 +1,8 @@
 /* Connecting to whichever of a host's addresses answers first: Happy Eyeballs, RFC 8305.
  *
- * Each attempt is an ordinary connect on a socket of its own, and a timer paces them. These are the
- * dial's children. Its operation ends only when the last of them has been delivered, so the lock of
- * its home guards everything here, and nothing of it is left afterwards.
- *
- * A child's home is locked inside the operation's. That cannot deadlock: a timer's is a wheel, and
- * nobody else knows an attempt's socket, so no operation that has children can have it for a home.
- */
+ * Each attempt is an ordinary connect on a socket of its own, and a timer paces them. The dial is
+ * their parent, guarded by the lock of its operation's home, and ends when none of them is busy.
+ * Nobody else knows an attempt's socket, so its lock can be taken inside any other. */
 #include "io/name/dial.h"
 
 #include "core/cancel.h"
@@ -51,8 +47,7 @@ static void plan(brt_dial *dial, const berth_address *found, size_t count, uint1
             berth_address address = unmapped(found[next[turn]++]);
             address.port = port;
             if ((address.family == preferred) == !turn && !is_planned(dial, &address)) {
-                dial->attempts[dial->count++] =
-                    (brt_dial_attempt){.dial = dial, .address = address};
+                dial->attempts[dial->count++] = (brt_dial_attempt){.address = address};
                 break;
             }
         }
@@ -87,7 +82,7 @@ static int weight_of(berth_status status)
 static void note_failure(brt_dial *dial, berth_status status, int32_t native_error)
 {
     if (status == BERTH_CANCELLED || status == BERTH_SHUT_DOWN) {
-        /* A shutdown may reach a child before it reaches the operation. */
+        /* A shutdown may reach an attempt before it reaches the operation. */
         if (!dial->op->status && !dial->winner) {
             dial->op->status = BERTH_CANCELLED;
         }
@@ -97,7 +92,15 @@ static void note_failure(brt_dial *dial, berth_status status, int32_t native_err
     }
 }
 
-static berth_callback attempt_ended, delay_ended;
+static bool is_connecting(const brt_dial *dial)
+{
+    for (size_t i = 0; i < dial->next; i++) {
+        if (brt_inner_busy(&dial->attempts[i].ticket)) {
+            return true;
+        }
+    }
+    return false;
+}
 
 static berth_status start_attempt(brt_dial *dial, brt_dial_attempt *attempt)
 {
@@ -107,12 +110,10 @@ static berth_status start_attempt(brt_dial *dial, brt_dial_attempt *attempt)
     if (status) {
         return status;
     }
-    status = berth_connect(socket, brt_internal_ticket(&attempt->ticket, attempt_ended),
-                           &attempt->address);
+    status = berth_connect(socket, brt_inner(&attempt->ticket, &dial->parent), &attempt->address);
     if (status) {
         brt_handle_discard(socket);
     }
-    dial->connecting += !status;
     return status;
 }
 
@@ -128,7 +129,7 @@ static void start_what_is_due(brt_dial *dial, bool closing)
     while (!is_decided(dial) && dial->next < dial->count && berth_now() >= dial->next_at) {
         brt_fail(BERTH_OK, 0);
         berth_status status = start_attempt(dial, &dial->attempts[dial->next]);
-        bool postponed = is_shortage(status) && (dial->connecting || closing);
+        bool postponed = is_shortage(status) && (is_connecting(dial) || closing);
         dial->next += !postponed;
         if (!status || postponed) {
             dial->next_at = brt_deadline_after(ATTEMPT_DELAY);
@@ -136,11 +137,9 @@ static void start_what_is_due(brt_dial *dial, bool closing)
             note_failure(dial, status, berth_native_error());
         }
     }
-    if (!is_decided(dial) && dial->next < dial->count && !dial->delaying) {
-        berth_status status =
-            berth_timer_at(brt_op_port(dial->op), brt_internal_ticket(&dial->delay, delay_ended),
-                           dial, dial->next_at);
-        dial->delaying = !status;
+    if (!is_decided(dial) && dial->next < dial->count && !brt_inner_busy(&dial->delay)) {
+        berth_status status = berth_timer_at(
+            brt_op_port(dial->op), brt_inner(&dial->delay, &dial->parent), NULL, dial->next_at);
         note_failure(dial, status, 0);
     }
 }
@@ -148,9 +147,9 @@ static void start_what_is_due(brt_dial *dial, bool closing)
 void brt_dial_cancel(brt_dial *dial)
 {
     for (size_t i = 0; i < dial->next; i++) {
-        brt_cancel_child(&dial->attempts[i].ticket);
+        brt_cancel_inner(&dial->attempts[i].ticket);
     }
-    brt_cancel_child(&dial->delay);
+    brt_cancel_inner(&dial->delay);
 }
 
 /* A connection that was made wins against a cancel. */
@@ -166,10 +165,10 @@ static void hand_over(brt_op *op, berth_handle *winner)
 static bool advance(brt_dial *dial, bool closing)
 {
     start_what_is_due(dial, closing);
-    if (is_decided(dial) || (!dial->connecting && dial->next == dial->count)) {
+    if (is_decided(dial) || (!is_connecting(dial) && dial->next == dial->count)) {
         brt_dial_cancel(dial);
     }
-    if (dial->connecting || dial->delaying) {
+    if (is_connecting(dial) || brt_inner_busy(&dial->delay)) {
         return false;
     }
     if (dial->winner) {
@@ -181,49 +180,28 @@ static bool advance(brt_dial *dial, bool closing)
     return true;
 }
 
-static void lock(const brt_dial *dial)
+/* If a failure has started an attempt while the timer ran, the next is not due yet, and the timer
+ * is set again. */
+static void resume(brt_parent *parent, const berth_completion *done)
 {
-    brt_lock_take(&brt_load_relaxed(&dial->op->home)->lock);
-}
-
-static void advance_and_unlock(brt_dial *dial, bool closing)
-{
-    brt_op *op = dial->op;
-    brt_home *home = brt_load_relaxed(&op->home);
-    if (advance(dial, closing)) {
-        brt_op_conclude(op);
-    }
-    brt_lock_drop(&home->lock);
-}
-
-static void attempt_ended(const berth_completion *completion)
-{
-    brt_dial *dial = BERTH_CONTAINER_OF(completion->ticket, brt_dial_attempt, ticket)->dial;
-    lock(dial);
-    dial->connecting--;
-    if (!completion->status && !dial->winner) {
-        dial->winner = completion->handle;
-    } else {
-        berth_close(completion->handle, NULL); /* which happens as this callback returns */
-        note_failure(dial, completion->status, completion->native_error);
+    brt_dial *dial = BERTH_CONTAINER_OF(parent, brt_dial, parent);
+    bool attempt = done->ticket != &dial->delay;
+    if (attempt && !done->status && !dial->winner) {
+        dial->winner = done->handle;
+    } else if (attempt) {
+        berth_close(done->handle, NULL); /* which happens once this has returned */
+        note_failure(dial, done->status, done->native_error);
         dial->next_at = 0;
     }
-    advance_and_unlock(dial, true);
-}
-
-/* If a failure has started an attempt meanwhile, the next is not due yet, and the timer is set
- * again. */
-static void delay_ended(const berth_completion *completion)
-{
-    brt_dial *dial = completion->key;
-    lock(dial);
-    dial->delaying = false;
-    advance_and_unlock(dial, false);
+    if (advance(dial, attempt)) {
+        brt_op_conclude(dial->op);
+    }
 }
 
 bool brt_dial_begin(brt_dial *dial, brt_op *op, const berth_address *found, size_t count,
                     uint16_t port)
 {
+    dial->parent = (brt_parent){{brt_load_relaxed(&op->home)}, resume, false};
     dial->op = op;
     plan(dial, found, count, port);
     return advance(dial, false);

@@ -1,6 +1,6 @@
 #include "io/net/connect.h"
 
-#include "io/stream/connection.h"
+#include "io/stream/stream.h"
 
 static brt_next start(brt_op *op)
 {

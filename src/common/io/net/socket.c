@@ -1,6 +1,6 @@
 /* Sockets: making and binding them, their addresses and their options. */
 #include "core/close.h"
-#include "io/layer/layer.h"
+#include "io/stream/stream.h"
 #include "objects/backend.h"
 
 #define TCP_SOCKETS (BRT_ON(TCP) | BRT_ON(TCP_LISTENER))
@@ -89,7 +89,7 @@ berth_status berth_tcp_listen(berth_port *port, const berth_address *address,
 
 static berth_status read_address(berth_handle *socket, bool peer, berth_address *address)
 {
-    socket = brt_layer_bottom(socket);
+    socket = brt_stream_bottom(socket);
     berth_status status = address ? brt_handle_lock(socket, SOCKETS) : BERTH_INVALID_ARGUMENT;
     return status
                ? status
@@ -136,7 +136,7 @@ static bool has_option(const berth_handle *socket, berth_option option)
 
 berth_status berth_set_option(berth_handle *socket, berth_option option, int32_t value)
 {
-    socket = brt_layer_bottom(socket);
+    socket = brt_stream_bottom(socket);
     if (!has_option(socket, option) || value < option_rules[option].least ||
         value > option_rules[option].most) {
         return BERTH_INVALID_ARGUMENT;
@@ -153,7 +153,7 @@ berth_status berth_set_option(berth_handle *socket, berth_option option, int32_t
 
 berth_status berth_get_option(berth_handle *socket, berth_option option, int32_t *value)
 {
-    socket = brt_layer_bottom(socket);
+    socket = brt_stream_bottom(socket);
     if (!has_option(socket, option) || !value || option == BERTH_OPTION_MULTICAST_INTERFACE) {
         return BERTH_INVALID_ARGUMENT;
     }

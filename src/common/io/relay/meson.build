@@ -1,4 +1,1 @@
-common_sources += files(
-  'record.c',
-  'relay.c',
-)
+common_sources += files('relay.c')

@@ -1,39 +1,66 @@
-/* A relay is an operation of `from` that only waits. Its children do the work: a transfer, which is
- * a receive and a send by turns; a watch, which waits on `to` to be cancelled by its close; and a
- * timer for idleness. The relay ends when the last of them has been delivered.
+/* A relay is an operation of `from` that only waits. Its record is the parent of three that do the
+ * work: a transfer, which is a receive and a send by turns; a watch, which waits on `to` to be
+ * cancelled by its close; and a timer. The relay ends when none of them is busy.
  *
- * Two opposite relays would deadlock if each locked `to` inside `from`. So a record has a lock of
- * its own, which comes before any home's, and homes are locked one at a time. A stop arrives with
- * `from` locked, and so reaches the record by way of a post. */
+ * The locks of both streams guard the record. A stop arrives with only one of them held, and so
+ * reaches the record by cancelling the timer. */
 #include "io/relay/relay.h"
 
 #include "core/cancel.h"
 #include "core/close.h"
 #include "core/queue.h"
-#include "core/start.h"
-#include "core/step.h"
-#include "io/relay/record.h"
-#include "objects/backend.h"
+#include "io/buffered/file_source.h"
+#include "io/handle/close.h"
+#include "io/stream/recv.h"
 
 /* A smaller piece is cheaper to copy than to splice. A bulk transfer has a few of them too. */
 #define SPLICE_SIZE_MIN ((uint64_t)16 * 1024)
 #define SPLICE_CREDIT 4
 
+/* No event tells that a peer has taken bytes out of the system's buffer, so a relay looks this many
+ * times in an idle timeout. */
+#define LOOKS 4
+
+/* How long the last piece has after a stop. Even a stream that has room may need a thread for it.
+ */
+#define LAST_PIECE_TIME (250 * BERTH_MILLISECOND)
+
+typedef struct relay {
+    brt_parent parent;
+    brt_block *block; /* that the record is in */
+    brt_op *op;
+    berth_handle *from, *to;
+    berth_ticket transfer, watch, timer;
+    berth_time timer_at;
+
+    berth_time idle_timeout, moved_at;
+    uint64_t unsent; /* at the last look; it changes as a peer reads */
+
+    bool sending; /* what `transfer` does */
+    void *piece;  /* from the pool, unless it is in one of the next two */
+    brt_file_source file;
+    brt_spliced spliced;
+    unsigned splice_credit; /* how many more small pieces are spliced */
+
+    uint64_t sent;
+    berth_time ending_since; /* or 0 */
+    bool dropped;            /* bytes were received and not sent */
+    berth_status outcome;    /* once it is ending */
+    int32_t native_error;
+} relay;
+
 typedef struct relay_args {
-    brt_relay *relay;
+    relay *relay;
     berth_handle *to; /* once it holds a reference */
 } relay_args;
 
 BRT_ARGS(relay_args, args_of);
 
-static berth_callback on_received, on_sent, on_watch_ended, on_timer, on_stop;
 static brt_next start(brt_op *op);
 
 static bool withdraw(brt_op *op)
 {
-    brt_relay *relay = args_of(op)->relay;
-    relay->stop_posted = true;
-    berth_resume(relay->port, brt_internal_ticket(&relay->stop, on_stop), relay, 0);
+    brt_cancel_inner(&args_of(op)->relay->timer);
     return false;
 }
 
@@ -46,7 +73,7 @@ static void delivered(brt_op *op)
 
 static const brt_provider provider = {
     .name = "relay",
-    .handles = BRT_ON_STREAMS | BRT_ON(LAYER),
+    .handles = BRT_ON_STREAMS | BRT_ON(FILE),
     .start = start,
     .withdraw = withdraw,
     .delivered = delivered,
@@ -54,16 +81,15 @@ static const brt_provider provider = {
 
 static const brt_provider watch_provider = {
     .name = "relay_target",
-    .handles = BRT_ON_STREAMS | BRT_ON(LAYER),
+    .handles = BRT_ON_STREAMS,
     .traits = BRT_NEEDS_OUTPUT,
 };
 
-/* The relay from a locked handle, or null. Its record lasts while the lock is held. */
-static brt_relay *relay_from(const berth_handle *handle)
+static brt_op *find(const berth_handle *handle, const brt_provider *kind)
 {
     BRT_LIST_EACH (link, &handle->queues[BRT_UNORDERED]) {
-        if (brt_op_provider(BRT_OP_OF(link)) == &provider) {
-            return args_of(BRT_OP_OF(link))->relay;
+        if (brt_op_provider(BRT_OP_OF(link)) == kind) {
+            return BRT_OP_OF(link);
         }
     }
     return NULL;
@@ -71,29 +97,15 @@ static brt_relay *relay_from(const berth_handle *handle)
 
 bool brt_is_relayed(const berth_handle *stream)
 {
-    BRT_LIST_EACH (link, &stream->queues[BRT_UNORDERED]) {
-        const brt_provider *kind = brt_op_provider(BRT_OP_OF(link));
-        if (kind == &provider || kind == &watch_provider) {
-            return true;
-        }
-    }
-    return false;
+    return find(stream, &provider) || find(stream, &watch_provider);
 }
 
-/* The starting call has the record locked. */
-static brt_next start(brt_op *op)
+/* The same two locks guard it. */
+static relay *opposite_of(const relay *self)
 {
-    if (relay_from(brt_op_handle(op))) {
-        return brt_op_end(op, BERTH_IN_USE, 0);
-    }
-    brt_relay *relay = args_of(op)->relay;
-    relay->op = op;
-    args_of(op)->to = relay->to;
-    op->phase = BRT_PARKED;
-    return BRT_UNDER_WAY;
+    const brt_op *op = find(self->to, &provider);
+    return op && args_of(op)->relay->to == self->from ? args_of(op)->relay : NULL;
 }
-
-/* From here on, every function needs the record locked, or locks it. */
 
 static bool is_stop(berth_status status)
 {
@@ -101,295 +113,259 @@ static bool is_stop(berth_status status)
 }
 
 /* The first reason holds, except that a result of the streams' own wins against a stop. */
-static void end_with(brt_relay *relay, berth_status status, int32_t native_error)
+static void end_with(relay *self, berth_status status, int32_t native_error)
 {
-    if (!relay->ending || (is_stop(relay->outcome) && !is_stop(status))) {
-        relay->outcome = status;
-        relay->native_error = native_error;
+    if (!self->ending_since || (is_stop(self->outcome) && !is_stop(status))) {
+        self->outcome = status;
+        self->native_error = native_error;
     }
-    relay->ending = true;
+    self->ending_since = self->ending_since ? self->ending_since : berth_now();
 }
 
-/* Takes what a child's starting call gave, and says whether it started. */
-static bool count_child(brt_relay *relay, berth_status status)
+/* Takes what an inner starting call gave. */
+static void check_started(relay *self, berth_status status)
 {
     if (status) {
         bool stopped = status == BERTH_CLOSING || status == BERTH_SHUT_DOWN;
-        end_with(relay, stopped ? BERTH_CANCELLED : status, 0);
+        end_with(self, stopped ? BERTH_CANCELLED : status, 0);
     }
-    relay->pending += !status;
-    return !status;
 }
 
-static void note_movement(brt_relay *relay)
+static berth_port *port_of(const relay *self)
 {
-    brt_store_relaxed(&relay->moved_at, berth_now());
+    return self->from->home.port;
 }
 
-static const brt_splicer *splicer_of(const brt_relay *relay)
+static const brt_splicer *splicer_of(const relay *self)
 {
-    return relay->port->backend->splicer;
+    return port_of(self)->backend->splicer;
 }
 
-static void receive(brt_relay *relay)
+static void receive(relay *self)
 {
-    berth_ticket *ticket = brt_internal_ticket(&relay->transfer, on_received);
-    berth_status status = relay->splice_credit
-                              ? splicer_of(relay)->receive(relay->from, ticket, &relay->spliced)
-                              : berth_recv_pooled(relay->from, ticket, relay->buffers);
-    relay->step = count_child(relay, status) ? BRT_RELAY_RECEIVES : BRT_RELAY_RESTS;
+    berth_ticket *ticket = brt_inner(&self->transfer, &self->parent);
+    check_started(
+        self, brt_is_file_source(self->from) ? brt_file_source_read(&self->file, self->from, ticket)
+              : self->splice_credit ? splicer_of(self)->receive(self->from, ticket, &self->spliced)
+                                    : brt_recv_piece(self->from, ticket));
 }
 
-static void release_piece(brt_relay *relay)
+static void on_sent(relay *self, const berth_completion *done)
 {
-    if (relay->spliced.holder) {
-        splicer_of(relay)->release(relay->port, &relay->spliced);
-    }
-    berth_buffer_release(relay->buffers, relay->buffer);
-    relay->buffer = NULL;
-}
-
-static void send_piece(brt_relay *relay, uint64_t size)
-{
-    berth_ticket *ticket = brt_internal_ticket(&relay->transfer, on_sent);
-    berth_status status =
-        relay->buffer
-            ? berth_send(relay->to, ticket, relay->buffer, (size_t)size)
-            : splicer_of(relay)->send(relay->to, ticket, &relay->spliced, &relay->moved_at);
-    if (count_child(relay, status)) {
-        relay->step = BRT_RELAY_SENDS;
+    self->sending = false;
+    self->sent = done->bytes == BERTH_BYTES_UNKNOWN ? done->bytes : self->sent + done->bytes;
+    if (self->spliced.holder) {
+        splicer_of(self)->release(port_of(self), &self->spliced);
+    } else if (self->file.block) {
+        brt_block_release(&self->file.block);
     } else {
-        relay->dropped = true;
-        release_piece(relay);
+        brt_piece_release(self->piece);
+    }
+    if (done->status) {
+        self->dropped = true;
+        end_with(self, done->status, done->native_error);
     }
 }
 
-static void choose_next_way(brt_relay *relay, uint64_t size)
+static void send_piece(relay *self, size_t size)
+{
+    berth_completion done = {0};
+    berth_ticket *ticket = berth_with_inline(brt_inner(&self->transfer, &self->parent), &done);
+    self->sending = true;
+    berth_status status = self->piece ? berth_send(self->to, ticket, self->piece, size)
+                                      : splicer_of(self)->send(self->to, ticket, &self->spliced);
+    if (status) {
+        done.status = status == BERTH_DONE ? done.status : BERTH_CANCELLED;
+        on_sent(self, &done);
+    }
+}
+
+static void choose_next_way(relay *self, uint64_t size)
 {
     if (size < SPLICE_SIZE_MIN) {
-        relay->splice_credit -= relay->splice_credit > 0;
-    } else if (splicer_of(relay) && splicer_of(relay)->suits(relay->from, relay->to)) {
-        relay->splice_credit = SPLICE_CREDIT;
+        self->splice_credit -= self->splice_credit > 0;
+    } else if (splicer_of(self) && splicer_of(self)->suits(self->from, self->to)) {
+        self->splice_credit = SPLICE_CREDIT;
     }
 }
 
-static berth_time later_of(berth_time a, berth_time b)
+/* A piece that won the race with a stop is sent too. */
+static void on_received(relay *self, berth_completion done)
 {
-    return a > b ? a : b;
+    done = self->file.block ? brt_file_source_take(&self->file, done) : done;
+    if (!done.status) {
+        choose_next_way(self, done.bytes);
+        self->piece = done.buffer;
+        send_piece(self, (size_t)done.bytes);
+    } else if (done.status == BERTH_NOT_SUPPORTED && self->splice_credit) {
+        self->splice_credit = 0;
+    } else if (done.status == BERTH_END_OF_STREAM) {
+        end_with(self, BERTH_OK, 0);
+    } else {
+        end_with(self, done.status, done.native_error);
+    }
 }
 
-/* With `to` locked. */
-static brt_relay *opposite_of(const brt_relay *relay)
+static uint64_t unsent_on(berth_handle *stream)
 {
-    brt_relay *other = relay_from(relay->to);
-    return other && other->to == relay->from ? other : NULL;
+    return stream->backlog + brt_stream_undelivered(stream);
 }
 
-static berth_time idle_deadline(brt_relay *relay)
+/* What moves for an opposite relay counts for both. */
+static void note_movement(relay *self)
 {
-    brt_lock_take(&relay->to->home.lock);
-    brt_relay *opposite = opposite_of(relay);
-    berth_time last =
-        later_of(brt_load_relaxed(&relay->moved_at), brt_load_relaxed(&relay->opposite_moved_at));
-    last = opposite ? later_of(last, brt_load_relaxed(&opposite->moved_at)) : last;
-    brt_lock_drop(&relay->to->home.lock);
-    return relay->idle_timeout < BERTH_FOREVER - last ? last + relay->idle_timeout : BERTH_FOREVER;
-}
-
-static void start_timer(brt_relay *relay, berth_time when)
-{
-    berth_ticket *ticket = brt_internal_ticket(&relay->timer, on_timer);
-    count_child(relay, berth_timer_at(relay->port, ticket, relay, when));
-}
-
-/* Leaves on `to` what outlasts the relay. */
-static void mark_target(brt_relay *relay)
-{
-    brt_lock_take(&relay->to->home.lock);
-    brt_relay *opposite = opposite_of(relay);
+    relay *opposite = opposite_of(self);
+    self->moved_at = berth_now();
     if (opposite) {
-        brt_store_relaxed(&opposite->opposite_moved_at, brt_load_relaxed(&relay->moved_at));
+        opposite->moved_at = self->moved_at;
     }
-    if (relay->dropped) {
-        relay->to->flags |= BRT_HANDLE_BROKEN;
-    }
-    brt_lock_drop(&relay->to->home.lock);
 }
 
-/* With `from` locked too. The operation's own status says why it was stopped, if it was. */
-static void write_result(const brt_relay *relay, brt_op *op)
+static void look_for_idleness(relay *self)
 {
-    berth_status status = relay->outcome;
-    if (is_stop(status) && relay->dropped) {
+    uint64_t unsent = unsent_on(self->to) + (opposite_of(self) ? unsent_on(self->from) : 0);
+    if (unsent != self->unsent) {
+        note_movement(self);
+    } else if (berth_now() - self->moved_at >= self->idle_timeout) {
+        end_with(self, BERTH_TIMED_OUT, 0);
+    }
+    self->unsent = unsent;
+}
+
+static void set_timer(relay *self, berth_time when)
+{
+    if (!brt_inner_busy(&self->timer)) {
+        self->timer_at = when;
+        check_started(self, berth_timer_at(port_of(self), brt_inner(&self->timer, &self->parent),
+                                           NULL, when));
+    } else if (when < self->timer_at) {
+        brt_cancel_inner(&self->timer);
+    }
+}
+
+/* If `to` is draining, its close decides how long the piece has, unless the relay was stopped for a
+ * reason of its own. */
+static void await_last_piece(relay *self)
+{
+    const brt_close_plan *plan = brt_draining_plan(self->to);
+    bool drains = plan && self->outcome != BERTH_TIMED_OUT &&
+                  (!self->op->status || (self->from->flags & BRT_HANDLE_CLOSING));
+    berth_time end = drains ? plan->deadline : self->ending_since + LAST_PIECE_TIME;
+    if (berth_now() < end) {
+        set_timer(self, end);
+        return;
+    }
+    if (drains && brt_op_state_of(brt_op_of(&self->transfer)) == BRT_PENDING) {
+        brt_handle_fail(self->to, BERTH_TIMED_OUT);
+    }
+    brt_cancel_inner(&self->transfer);
+}
+
+/* Gives true once the relay is over. */
+static bool advance(relay *self)
+{
+    if (self->op->status || (self->to->flags & BRT_HANDLE_CLOSING)) {
+        end_with(self, BERTH_CANCELLED, 0);
+    }
+    if (!self->ending_since && !brt_inner_busy(&self->timer)) {
+        bool idles = self->idle_timeout != BERTH_FOREVER;
+        set_timer(self, brt_deadline_after(idles ? self->idle_timeout / LOOKS + 1 : BERTH_FOREVER));
+    }
+    if (!self->ending_since && !brt_inner_busy(&self->transfer)) {
+        receive(self);
+    }
+    if (!self->ending_since) {
+        return false;
+    }
+    brt_cancel_inner(&self->watch);
+    if (self->sending) {
+        await_last_piece(self);
+    } else {
+        brt_cancel_inner(&self->transfer);
+        brt_cancel_inner(&self->timer);
+    }
+    return !brt_inner_busy(&self->transfer) && !brt_inner_busy(&self->watch) &&
+           !brt_inner_busy(&self->timer);
+}
+
+/* The operation's own status says why it was stopped, if it was. */
+static void conclude(relay *self)
+{
+    brt_op *op = self->op;
+    berth_status status = self->outcome;
+    if (is_stop(status) && self->dropped) {
         status = BERTH_STREAM_BROKEN;
     } else if (is_stop(status) && op->status) {
         status = (berth_status)op->status;
     }
-    op->done = relay->sent;
-    brt_op_end(op, status, relay->native_error);
+    self->to->flags |= self->dropped ? BRT_HANDLE_BROKEN : 0;
+    op->done = self->sent;
+    brt_op_end(op, status, self->native_error);
+    brt_block_release(&(brt_block *){self->block});
+    brt_op_conclude(op);
 }
 
-/* Ends a relay that has no child left, unless a stop is on its way to the record. */
-static void conclude_and_unlock(brt_relay *relay)
+static void resume(brt_parent *parent, const berth_completion *done)
 {
-    brt_op *op = relay->op;
-    brt_home *home = &relay->from->home;
-    mark_target(relay);
-    brt_lock_take(&home->lock);
-    bool over = relay->stop_posted == relay->stop_seen;
-    if (over) {
-        write_result(relay, op);
+    relay *self = BERTH_CONTAINER_OF(parent, relay, parent);
+    if (done->ticket == &self->transfer) {
+        note_movement(self);
+        self->sending ? on_sent(self, done) : on_received(self, *done);
+    } else if (done->status) {
+        end_with(self, BERTH_CANCELLED, 0);
+    } else if (!self->ending_since) {
+        look_for_idleness(self);
     }
-    brt_lock_drop(&relay->lock);
-    if (over) {
-        brt_relay_give_back(relay);
-        brt_op_conclude(op);
-    }
-    brt_lock_drop(&home->lock);
-}
-
-/* A send is stopped only for the relay's own reasons. If `to` is closing, that decides its fate. */
-static void cancel_children(brt_relay *relay)
-{
-    if (relay->step != BRT_RELAY_SENDS || relay->stop_seen || relay->outcome == BERTH_TIMED_OUT) {
-        brt_cancel_child(&relay->transfer);
-    }
-    brt_cancel_child(&relay->watch);
-    brt_cancel_child(&relay->timer);
-}
-
-static void advance_and_unlock(brt_relay *relay)
-{
-    if (!relay->ending && relay->step == BRT_RELAY_RESTS) {
-        receive(relay);
-    }
-    if (relay->ending) {
-        cancel_children(relay);
-    }
-    if (relay->pending) {
-        brt_lock_drop(&relay->lock);
-    } else if (relay->op) {
-        conclude_and_unlock(relay);
-    } else {
-        brt_lock_drop(&relay->lock);
-        brt_relay_give_back(relay);
+    if (advance(self)) {
+        conclude(self);
     }
 }
 
-static brt_relay *lock_for_child(brt_relay *relay)
+/* The watch is busy from here, so the relay is not over before it is resumed. */
+static brt_next start(brt_op *op)
 {
-    brt_lock_take(&relay->lock);
-    relay->pending--;
-    return relay;
-}
-
-/* A piece that won the race with a stop gets its attempt too, so most stops drop nothing. */
-static void on_received(const berth_completion *done)
-{
-    brt_relay *relay = lock_for_child(BERTH_CONTAINER_OF(done->ticket, brt_relay, transfer));
-    relay->step = BRT_RELAY_RESTS;
-    if (!done->status) {
-        note_movement(relay);
-        choose_next_way(relay, done->bytes);
-        relay->buffer = done->buffer;
-        send_piece(relay, done->bytes);
-    } else if (done->status == BERTH_NOT_SUPPORTED && relay->splice_credit) {
-        relay->splice_credit = 0;
-    } else if (done->status == BERTH_END_OF_STREAM) {
-        note_movement(relay);
-        end_with(relay, BERTH_OK, 0);
-    } else {
-        end_with(relay, done->status, done->native_error);
+    relay *self = args_of(op)->relay;
+    if (find(self->from, &provider)) {
+        brt_block_release(&(brt_block *){self->block});
+        return brt_op_end(op, BERTH_IN_USE, 0);
     }
-    advance_and_unlock(relay);
+    args_of(op)->to = self->to;
+    brt_handle_take(self->to);
+    brt_start_plain(self->to, brt_inner(&self->watch, &self->parent), &watch_provider);
+    self->moved_at = berth_now();
+    advance(self);
+    op->phase = BRT_PARKED;
+    return BRT_UNDER_WAY;
 }
 
-static bool is_closing(berth_handle *stream)
+/* A layered stream locks what is beneath it, and a file that it sends. */
+static bool is_locked_first(berth_handle *one, berth_handle *other)
 {
-    brt_lock_take(&stream->home.lock);
-    bool closing = stream->flags & BRT_HANDLE_CLOSING;
-    brt_lock_drop(&stream->home.lock);
-    return closing;
-}
-
-/* The watch may tell of a close too late, when another piece has been taken that cannot be sent. */
-static void on_sent(const berth_completion *done)
-{
-    brt_relay *relay = lock_for_child(BERTH_CONTAINER_OF(done->ticket, brt_relay, transfer));
-    relay->step = BRT_RELAY_RESTS;
-    relay->sent = done->bytes == BERTH_BYTES_UNKNOWN ? done->bytes : relay->sent + done->bytes;
-    release_piece(relay);
-    if (done->status) {
-        relay->dropped = true;
-        end_with(relay, done->status, done->native_error);
-    } else {
-        note_movement(relay);
-    }
-    if (is_closing(relay->to)) {
-        end_with(relay, BERTH_CANCELLED, 0);
-    }
-    advance_and_unlock(relay);
-}
-
-static void on_watch_ended(const berth_completion *done)
-{
-    brt_relay *relay = lock_for_child(BERTH_CONTAINER_OF(done->ticket, brt_relay, watch));
-    end_with(relay, BERTH_CANCELLED, 0);
-    advance_and_unlock(relay);
-}
-
-/* The timer is not moved for each piece. It is set again here, if anything has moved meanwhile. */
-static void on_timer(const berth_completion *done)
-{
-    brt_relay *relay = lock_for_child(done->key);
-    if (done->status) {
-        end_with(relay, BERTH_CANCELLED, 0);
-    } else if (!relay->ending) {
-        berth_time now = berth_now();
-        berth_time deadline = idle_deadline(relay);
-        if (now < deadline) {
-            start_timer(relay, deadline);
-        } else {
-            end_with(relay, BERTH_TIMED_OUT, 0);
+    int ranks[2] = {0, 0};
+    for (size_t i = 0; i < 2; i++) {
+        berth_handle *handle = i ? other : one;
+        for (; brt_overlay_of(handle); handle = brt_overlay_of(handle)->beneath) {
+            ranks[i]++;
         }
+        ranks[i] -= handle->is.kind == BRT_HANDLE_FILE;
     }
-    advance_and_unlock(relay);
+    return ranks[0] == ranks[1] ? (uintptr_t)one < (uintptr_t)other : ranks[0] > ranks[1];
 }
 
-static void on_stop(const berth_completion *done)
+static berth_status begin(relay *self)
 {
-    brt_relay *relay = done->key;
-    brt_lock_take(&relay->lock);
-    relay->stop_seen = true;
-    end_with(relay, BERTH_CANCELLED, 0);
-    advance_and_unlock(relay);
-}
-
-/* A stream under a layer admits the children, since they are berth's own. */
-static berth_status check_uncovered(berth_handle *stream)
-{
-    brt_lock_take(&stream->home.lock);
-    return brt_handle_unlock_with(stream,
-                                  stream->flags & BRT_HANDLE_COVERED ? BERTH_IN_USE : BERTH_OK);
-}
-
-/* The watch comes first, so that what is wrong with `to` is a refusal. */
-static berth_status begin(brt_relay *relay, brt_op *op)
-{
-    berth_status status = brt_start_plain(
-        relay->to, brt_internal_ticket(&relay->watch, on_watch_ended), &watch_provider);
-    if (status) {
-        return brt_op_refuse(op, status);
-    }
-    relay->pending++;
-    *args_of(op) = (relay_args){.relay = relay};
-    status = brt_start_on_handle(relay->from, op, check_uncovered(relay->to));
-    if (relay->op) {
-        berth_handle_retain(relay->to);
-    }
-    if (relay->op && relay->idle_timeout != BERTH_FOREVER) {
-        start_timer(relay, brt_deadline_after(relay->idle_timeout));
-    }
+    berth_port *port = port_of(self);
+    berth_handle *first = is_locked_first(self->from, self->to) ? self->from : self->to;
+    berth_handle *second = first == self->from ? self->to : self->from;
+    brt_parent parent = {{&first->home, second == first ? NULL : &second->home}, resume, false};
+    self->parent = parent;
+    brt_worker *worker = brt_port_ref(port);
+    brt_parent_lock(parent);
+    berth_status status = brt_handle_admits(self->to, &watch_provider);
+    status = status ? status : brt_handle_admits(self->from, &provider);
+    status = status ? status : brt_op_begin(self->from, self->op, worker);
+    brt_parent_unlock(parent);
+    brt_port_unref(port, worker);
     return status;
 }
 
@@ -403,22 +379,16 @@ berth_status berth_relay(berth_handle *from, berth_ticket *ticket, berth_handle 
     brt_op *op = brt_op_of(ticket);
     status = brt_unless(from && to && from->home.port == to->home.port && idle_timeout);
     status = status ? status : brt_handle_check(from);
-    brt_relay *relay = status ? NULL : brt_relay_take(from->home.port);
-    if (!relay) {
+    brt_block *block = status ? NULL : brt_block_take(from->home.port, sizeof(relay));
+    if (!block) {
         return brt_op_refuse(op, status ? status : BERTH_NO_MEMORY);
     }
-    berth_port *port = relay->port;
-    brt_worker *worker = brt_port_ref(port);
-    brt_lock_take(&relay->lock);
-    relay->from = from;
-    relay->to = to;
-    relay->idle_timeout = idle_timeout;
-    note_movement(relay);
-    status = begin(relay, op);
-    if (!relay->op) {
-        end_with(relay, BERTH_CANCELLED, 0);
+    relay *self = (relay *)(void *)block->bytes;
+    *self = (relay){.block = block, .op = op, .from = from, .to = to, .idle_timeout = idle_timeout};
+    *args_of(op) = (relay_args){.relay = self};
+    status = begin(self);
+    if (status) {
+        brt_block_release(&block);
     }
-    advance_and_unlock(relay);
-    brt_port_unref(port, worker);
-    return status;
+    return status ? brt_op_refuse(op, status) : BERTH_OK;
 }

@@ -2,8 +2,10 @@
  * port's queue. The wait queue's lock guards a pool. */
 #include "io/stream/buffer_pool.h"
 
+#include "core/inner.h"
 #include "core/queue.h"
 #include "core/wait_queue.h"
+#include "io/stream/blocks.h"
 #include "io/system.h"
 
 #include <stdlib.h>
@@ -15,15 +17,14 @@ struct berth_buffer_pool {
     berth_port *port;
     uint32_t count, free_count;
     size_t size, stride;
-    char *memory;
+    char *memory;   /* null in the port's own pool */
     uint16_t *free; /* a stack, so that the warmest is used first */
     bool *held;
     _Atomic size_t held_count;
     bool restarting;       /* always, while a receive waits and a buffer is free */
     const brt_local *turn; /* the thread that is starting the oldest receive again, or null */
+    brt_parent parent;
     berth_ticket restart;
-    bool grows;  /* then it has no `memory`, `free` or `held`, and allocates each buffer */
-    void *spare; /* likewise a stack: each free buffer begins with a pointer to the next */
 };
 
 static void set_held(berth_buffer_pool *pool, size_t number, bool held)
@@ -38,9 +39,10 @@ size_t berth_buffer_pool_available(const berth_buffer_pool *pool)
     return pool ? pool->count - brt_load_relaxed(&pool->held_count) : 0;
 }
 
-static void restart_waiting(const berth_completion *completion)
+static void restart_waiting(brt_parent *parent, const berth_completion *done)
 {
-    berth_buffer_pool *pool = BERTH_CONTAINER_OF(completion->ticket, berth_buffer_pool, restart);
+    (void)done;
+    berth_buffer_pool *pool = BERTH_CONTAINER_OF(parent, berth_buffer_pool, parent);
     brt_lock_take(&pool->waiting.lock);
     for (brt_op *op; pool->free_count && (op = brt_wait_queue_shift(&pool->waiting));) {
         brt_home *home = brt_load_relaxed(&op->home);
@@ -57,35 +59,9 @@ static void restart_waiting(const berth_completion *completion)
     brt_lock_drop(&pool->waiting.lock);
 }
 
-static void push_spare(berth_buffer_pool *pool, void *buffer)
-{
-    *(void **)buffer = pool->spare;
-    pool->spare = buffer;
-    pool->free_count++;
-}
-
-static void *pop_spare(berth_buffer_pool *pool)
-{
-    void *buffer = pool->spare;
-    pool->spare = *(void **)buffer;
-    pool->free_count--;
-    return buffer;
-}
-
-static void grow(berth_buffer_pool *pool)
-{
-    void *buffer = malloc(pool->size);
-    if (buffer) {
-        push_spare(pool, buffer);
-    }
-}
-
-void brt_buffer_pool_free(berth_buffer_pool *pool)
+static void free_pool(berth_buffer_pool *pool)
 {
     if (pool) {
-        while (pool->spare) {
-            free(pop_spare(pool));
-        }
         free(pool->memory);
         free(pool->free);
         free(pool->held);
@@ -93,13 +69,14 @@ void brt_buffer_pool_free(berth_buffer_pool *pool)
     }
 }
 
-berth_buffer_pool *brt_buffer_pool_make(berth_port *port, size_t size, size_t count)
+static berth_buffer_pool *make_pool(berth_port *port, size_t size, size_t count)
 {
     berth_buffer_pool *pool = calloc(1, sizeof *pool);
     if (!pool) {
         return NULL;
     }
     pool->port = port;
+    pool->parent.resume = restart_waiting;
     pool->size = size;
     /* An odd number of lines, or the first lines of all the buffers would share a few cache sets.
      */
@@ -109,7 +86,7 @@ berth_buffer_pool *brt_buffer_pool_make(berth_port *port, size_t size, size_t co
     pool->free = calloc(count, sizeof *pool->free);
     pool->held = calloc(count, sizeof *pool->held);
     if (!pool->memory || !pool->free || !pool->held) {
-        brt_buffer_pool_free(pool);
+        free_pool(pool);
         return NULL;
     }
     for (size_t i = 0; i < count; i++) {
@@ -118,37 +95,40 @@ berth_buffer_pool *brt_buffer_pool_make(berth_port *port, size_t size, size_t co
     return pool;
 }
 
-berth_buffer_pool *brt_buffer_pool_growing(berth_port *port, size_t size)
-{
-    berth_buffer_pool *pool = calloc(1, sizeof *pool);
-    if (!pool) {
-        return NULL;
-    }
-    pool->port = port;
-    pool->size = size;
-    pool->grows = true;
-    grow(pool);
-    if (!pool->spare) {
-        brt_buffer_pool_free(pool);
-        return NULL;
-    }
-    return pool;
-}
-
 /* A port's part. */
 typedef struct pools {
     brt_part part;
+    berth_buffer_pool own;
     _Atomic(berth_buffer_pool *) all[BERTH_BUFFER_POOLS_MAX];
 } pools;
 
 static void close_part(brt_part *part)
 {
     for (size_t i = 0; i < BERTH_BUFFER_POOLS_MAX; i++) {
-        brt_buffer_pool_free(atomic_load(&((pools *)(void *)part)->all[i]));
+        free_pool(atomic_load(&((pools *)(void *)part)->all[i]));
     }
 }
 
 static const brt_part_type part_type = {sizeof(pools), close_part};
+
+berth_status brt_own_pool_open(berth_port *port)
+{
+    pools *owner = brt_part_need(port, &part_type);
+    if (!owner) {
+        return BERTH_NO_MEMORY;
+    }
+    owner->own.port = port;
+    owner->own.size = BRT_PIECE;
+    port->own_pool = &owner->own;
+    return BERTH_OK;
+}
+
+void brt_piece_release(void *buffer)
+{
+    if (buffer) {
+        brt_block_release(&(brt_block *){(void *)((char *)buffer - offsetof(brt_block, bytes))});
+    }
+}
 
 berth_status berth_buffer_pool_create(berth_port *port, size_t size, size_t count,
                                       berth_buffer_pool **pool)
@@ -163,8 +143,8 @@ berth_status berth_buffer_pool_create(berth_port *port, size_t size, size_t coun
     if (brt_port_inherited(port)) {
         return BERTH_FORKED;
     }
-    pools *owner = brt_part_need(port, &part_type);
-    berth_buffer_pool *made = owner ? brt_buffer_pool_make(port, size, count) : NULL;
+    pools *owner = brt_part_find(port, &part_type);
+    berth_buffer_pool *made = make_pool(port, size, count);
     if (!made) {
         return BERTH_NO_MEMORY;
     }
@@ -175,17 +155,13 @@ berth_status berth_buffer_pool_create(berth_port *port, size_t size, size_t coun
             return BERTH_OK;
         }
     }
-    brt_buffer_pool_free(made);
+    free_pool(made);
     return BERTH_NO_RESOURCES;
 }
 
 /* Gives false if the buffer is not one that is held. */
 static bool put_back(berth_buffer_pool *pool, void *buffer)
 {
-    if (pool->grows) {
-        push_spare(pool, buffer);
-        return true;
-    }
     uintptr_t offset = (uintptr_t)buffer - (uintptr_t)pool->memory;
     size_t number = offset / pool->stride;
     if (number >= pool->count || offset % pool->stride || !pool->held[number]) {
@@ -204,11 +180,15 @@ berth_status berth_buffer_release(berth_buffer_pool *pool, void *buffer)
     if (brt_port_inherited(pool->port)) {
         return BERTH_FORKED;
     }
+    if (!pool->memory) {
+        brt_piece_release(buffer);
+        return BERTH_OK;
+    }
     brt_lock_take(&pool->waiting.lock);
     bool held = put_back(pool, buffer);
     if (held && pool->waiting.ops.first && !pool->restarting) {
         pool->restarting = true;
-        berth_resume(pool->port, brt_internal_ticket(&pool->restart, restart_waiting), NULL, 0);
+        berth_resume(pool->port, brt_inner(&pool->restart, &pool->parent), NULL, 0);
     }
     brt_lock_drop(&pool->waiting.lock);
     return brt_unless(held);
@@ -219,15 +199,18 @@ static bool may_take(const berth_buffer_pool *pool)
     return pool->free_count && (pool->turn ? pool->turn == brt_here() : !pool->waiting.ops.first);
 }
 
-bool brt_buffer_await(berth_buffer_pool *pool, brt_op *op)
+brt_next brt_buffer_await(berth_buffer_pool *pool, brt_op *op)
 {
+    if (!pool->memory) {
+        return brt_op_end(op, BERTH_NO_MEMORY, 0);
+    }
     brt_lock_take(&pool->waiting.lock);
     bool parks = !may_take(pool);
     if (parks) {
         brt_wait_queue_add(&pool->waiting, op);
     }
     brt_lock_drop(&pool->waiting.lock);
-    return parks;
+    return parks ? BRT_UNDER_WAY : BRT_GO_ON;
 }
 
 void brt_buffer_give_up(berth_buffer_pool *pool, brt_op *op)
@@ -254,14 +237,15 @@ static void *pop_numbered(berth_buffer_pool *pool)
 
 void *brt_buffer_take(berth_buffer_pool *pool)
 {
+    if (!pool->memory) {
+        brt_block *block = brt_block_take(pool->port, BRT_PIECE);
+        return block ? block->bytes : NULL;
+    }
     void *buffer = NULL;
     brt_lock_take(&pool->waiting.lock);
-    if (pool->grows && !pool->free_count && !pool->waiting.ops.first) {
-        grow(pool);
-    }
     if (may_take(pool)) {
         pool->turn = NULL;
-        buffer = pool->grows ? pop_spare(pool) : pop_numbered(pool);
+        buffer = pop_numbered(pool);
     }
     brt_lock_drop(&pool->waiting.lock);
     return buffer;

@@ -5,12 +5,12 @@
 
 #include "objects/op.h"
 
-/* For a pool of berth's own, which is none of the program's BERTH_BUFFER_POOLS_MAX. */
-berth_buffer_pool *brt_buffer_pool_make(berth_port *port, size_t size, size_t count);
-/* Likewise. It starts with one buffer, runs out only when memory does, and needs every buffer back
- * before it is freed. */
-berth_buffer_pool *brt_buffer_pool_growing(berth_port *port, size_t size);
-void brt_buffer_pool_free(berth_buffer_pool *pool);
+/* Makes the port's `own_pool`, which is none of the program's BERTH_BUFFER_POOLS_MAX. Its buffers
+ * are blocks of BRT_PIECE bytes, so it runs out only when memory does, and nobody waits for it. */
+berth_status brt_own_pool_open(berth_port *port);
+
+/* Gives back a buffer of that pool's, or null. */
+void brt_piece_release(void *buffer);
 
 berth_port *brt_buffer_pool_port(const berth_buffer_pool *pool);
 size_t brt_buffer_size(const berth_buffer_pool *pool);
@@ -18,9 +18,8 @@ size_t brt_buffer_size(const berth_buffer_pool *pool);
 /* Gives null when none is free, or others wait for one. berth_buffer_release gives it back. */
 void *brt_buffer_take(berth_buffer_pool *pool);
 
-/* With the home locked: parks the operation, which absorbs BRT_AGAIN when its turn comes. Gives
- * false if it may take a buffer after all. */
-bool brt_buffer_await(berth_buffer_pool *pool, brt_op *op);
+/* The end of an `advance`: parks the operation, which absorbs BRT_AGAIN when its turn comes. */
+brt_next brt_buffer_await(berth_buffer_pool *pool, brt_op *op);
 void brt_buffer_give_up(berth_buffer_pool *pool, brt_op *op);
 
 #endif

@@ -1,9 +1,9 @@
 common_sources += files(
+  'blocks.c',
   'buffer_pool.c',
-  'connection.c',
-  'half_close.c',
+  'copy.c',
   'recv.c',
-  'recv_pooled.c',
   'send.c',
   'send_file.c',
+  'stream.c',
 )

@@ -1,35 +1,37 @@
 #include "io/stream/send_file.h"
 
 #include "core/close.h"
-#include "io/backlog.h"
-#include "io/layer/layer.h"
-#include "io/stream/connection.h"
+#include "io/stream/send.h"
 
-static bool has_more(const brt_send_file_args *args)
+static uint64_t left_of(const brt_op *op)
 {
-    return args->head.size || args->length;
+    return brt_send_file_args_of(op)->head.size + brt_send_file_args_of(op)->length;
+}
+
+static bool has_more(const brt_op *op)
+{
+    return left_of(op) || (brt_op_handle(op)->flags & BRT_HANDLE_BUFFERED);
 }
 
 static void admitted(brt_op *op)
 {
-    const brt_send_file_args *args = brt_send_file_args_of(op);
-    brt_backlog_add(op, args->head.size + args->length);
+    brt_op_handle(op)->backlog += left_of(op);
 }
 
 static void clean_up(brt_op *op)
 {
-    if (op->flags & BRT_ON_HANDLE) {
-        const brt_send_file_args *args = brt_send_file_args_of(op);
-        brt_backlog_remove(op, args->head.size + args->length);
+    if (op->status) {
+        brt_output_failed(op, left_of(op));
     }
 }
 
 static brt_next start(brt_op *op)
 {
-    if (brt_op_handle(op)->flags & BRT_HANDLE_BROKEN) {
-        return brt_op_end(op, BERTH_STREAM_BROKEN, 0);
+    berth_status breakage = brt_stream_breakage(brt_op_handle(op));
+    if (breakage && !op->done) {
+        return brt_op_end(op, breakage, 0);
     }
-    return has_more(brt_send_file_args_of(op)) ? brt_step_start(op) : BRT_OVER;
+    return has_more(op) ? brt_step_begun(op, brt_transport_of(op)->send_file(op)) : BRT_OVER;
 }
 
 static brt_next advance(brt_op *op, brt_result result)
@@ -43,25 +45,25 @@ static brt_next advance(brt_op *op, brt_result result)
     BRT_ASSERT(bytes - of_head <= args->length);
     args->offset += bytes - of_head;
     args->length -= bytes - of_head;
-    brt_backlog_remove(op, bytes);
-    return brt_stream_classify(op, result, has_more(args));
+    brt_stream_dequeue(brt_op_handle(op), bytes);
+    return brt_stream_classify(op, result, has_more(op));
 }
 
-void brt_send_file_delivered(brt_op *op)
+static void delivered(brt_op *op)
 {
     brt_handle_drop(brt_send_file_args_of(op)->file);
 }
 
 static const brt_provider provider = {
     .name = "send_file",
-    .handles = BRT_ON(TCP),
+    .handles = BRT_ON(TCP) | BRT_ON(LAYER),
     .queue = BRT_OUTBOUND,
-    .traits = BRT_MAY_INLINE | BRT_DRAINS | BRT_NEEDS_OUTPUT | BRT_LEAVES_HOLE,
-    BRT_SYSTEM_STEPS(brt_system_send_file),
+    .traits = BRT_OUTPUT_TRAITS,
+    BRT_STREAM_STEPS(brt_system_send_file),
     .admitted = admitted,
     .start = start,
     .advance = advance,
-    .delivered = brt_send_file_delivered,
+    .delivered = delivered,
     .clean_up = clean_up,
     .memory = {BRT_COPIED(brt_send_file_args, head)},
 };
@@ -83,8 +85,7 @@ static berth_status retain_for_sending(berth_handle *file, const berth_handle *s
 berth_status berth_send_file(berth_handle *stream, berth_ticket *ticket, const void *head,
                              size_t head_size, berth_handle *file, uint64_t offset, uint64_t length)
 {
-    berth_status status =
-        brt_op_claim(ticket, brt_is_layered(stream) ? &brt_layer_send_file : &provider);
+    berth_status status = brt_op_claim(ticket, &provider);
     if (status) {
         return status;
     }

@@ -14,7 +14,4 @@ BRT_ARGS(brt_send_file_args, brt_send_file_args_of);
 
 extern const brt_system_op brt_system_send_file;
 
-/* A provider's `delivered`: lets go of the file. */
-void brt_send_file_delivered(brt_op *op);
-
 #endif

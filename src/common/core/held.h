@@ -1,0 +1,59 @@
+/* Held steps. A worker with more to do keeps small transfers back for a moment, so that sends on
+ * one stream can be gathered, and the steps of many handles made in one call.
+ *
+ * The operation stays on its handle, as BRT_HELD, and the handle joins the worker's list. One flush
+ * makes every step on that list: before the worker polls, sleeps or steps aside, when the list is
+ * overdue, or from the watcher if the worker is stuck. Whatever stops a held operation makes its
+ * step first, so it gets the attempt that it would have had at once.
+ *
+ * Only the worker adds to its list, and any thread may take all of it. A handle is on one list at
+ * most, and may stay there with nothing held, even beyond its close: slots last as long as the
+ * port. It joins and leaves under its own lock. */
+#ifndef BRT_CORE_HELD_H
+#define BRT_CORE_HELD_H
+
+#include "objects/handle.h"
+#include "objects/worker.h"
+
+/* The most steps that a backend is asked to make together. */
+#define BRT_BATCH_STEPS 256
+
+/* The calling thread's record, if it may hold this step; else null. Only an operation's first step
+ * is held, inside its starting call. */
+static inline brt_worker *brt_holder_of(const brt_op *op)
+{
+    brt_worker *worker = brt_serving(brt_op_port(op));
+    return worker && brt_op_state_of(op) == BRT_STARTING && !brt_worker_blocked(worker) ? worker
+                                                                                        : NULL;
+}
+
+static inline bool brt_holds_any(const brt_worker *worker)
+{
+    return brt_load_relaxed(&worker->newest_held);
+}
+
+/* Whether other steps are likely to be made with one that the worker holds now. */
+static inline bool brt_has_backlog(const brt_worker *worker)
+{
+    return worker->backlog || brt_holds_any(worker);
+}
+
+/* With the home locked. The caller then leaves the operation BRT_HELD, unless this gives false. */
+bool brt_hold_step(brt_worker *holder, const brt_op *op);
+
+/* For the worker's own thread. */
+static inline bool brt_held_overdue(const brt_worker *worker)
+{
+    return brt_holds_any(worker) && berth_now() > worker->held_until;
+}
+
+/* Any thread, with no home locked. */
+void brt_held_flush(brt_worker *worker);
+
+/* For the end of the process: no step is held from then on. Gives true once none is left. */
+bool brt_held_end(void);
+
+/* In a forked child, whose held steps are the parent's. */
+void brt_held_forked(void);
+
+#endif
