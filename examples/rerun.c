@@ -268,6 +268,15 @@ static void on_watching(const berth_completion *done)
     advance();
 }
 
+/* A watch would wait for a missing directory to appear, but here that is a mistyped name. */
+static void on_described(const berth_completion *done)
+{
+    if (watch_failed(done))
+        return;
+    berth_ticket *ticket = berth_with_callback(&watch.read, on_watching);
+    started(berth_watch_open(port, ticket, NULL, watch.path, BERTH_WATCH_TREE), "watch");
+}
+
 static void on_stop_requested(const berth_completion *done)
 {
     if (done->status == BERTH_OK)
@@ -301,8 +310,9 @@ int main(int argc, char **argv)
     example_check(berth_signal_wait(port, berth_with_callback(&hangup, on_stop_requested), NULL,
                                     BERTH_SIGHUP),
                   "cannot watch for a hang-up");
-    example_check(berth_watch_open(port, berth_with_callback(&watch.read, on_watching), NULL,
-                                   watch.path, BERTH_WATCH_TREE),
+    static berth_file_info info;
+    example_check(berth_file_describe(port, berth_with_callback(&watch.read, on_described), NULL,
+                                      watch.path, 0, &info),
                   "cannot watch '%s'", watch.path);
     berth_status status = berth_port_run(port);
     failed |= status != BERTH_SHUT_DOWN && example_warn(status, "cannot run the port");

@@ -21,27 +21,30 @@ typedef enum berth_change_kind {
 typedef struct berth_change {
     berth_change_kind kind;
     uint32_t reserved[3];
-    /* Relative to the watched directory, with '/' between names. For a watched file, its name.
-     * Empty with BERTH_CHANGE_LOST. */
+    /* Relative to the watched directory, with '/' between names. For a watched file, the last name
+     * of the path that was given. Empty with BERTH_CHANGE_LOST, and with the BERTH_CHANGE_REMOVED
+     * of the watched directory itself. */
     char path[BERTH_PATH_MAX + 1];
 } berth_change;
 
 /* Completes with a watch in `opened`, which records every change from then on, whether or not a
- * read is in flight. `path` is a directory or a file, and links in it are followed once, now. A
- * file is watched by its name, so it stays watched when it is replaced, or removed and made again.
- * Completes with BERTH_NOT_FOUND, BERTH_ACCESS_DENIED, or at the system's limits on watches with
- * BERTH_TOO_MANY_HANDLES or BERTH_NO_RESOURCES. */
+ * read is in flight. It watches whichever file or directory `path` leads to at each moment, through
+ * any links, and nothing need be there yet. Another file at the path is BERTH_CHANGE_ADDED, and
+ * another directory is BERTH_CHANGE_LOST. A relative path starts at the present working directory.
+ * Completes with BERTH_ACCESS_DENIED, BERTH_NAME_TOO_LONG, BERTH_NOT_FOUND for a drive or server
+ * that is not there, or at the system's limits with BERTH_TOO_MANY_HANDLES or BERTH_NO_RESOURCES.
+ */
 BERTH_API berth_status berth_watch_open(berth_port *port, berth_ticket *ticket, void *key,
                                         const char *path, uint32_t flags);
 
 /* Waits for changes, and completes with 1 to `capacity` of them, oldest first, and their number in
  * `bytes`. `changes` belongs to berth until then. Reads complete in starting order, and one that is
- * cancelled loses nothing. A change may be reported more than once, and a directory that is moved
- * in may be reported without its contents. The watch goes on after BERTH_CHANGE_LOST.
+ * cancelled loses nothing. A change may be reported more than once. The watch goes on after
+ * BERTH_CHANGE_LOST, which is also how it reports a passing lack of memory or descriptors.
  *
- * If it cannot go on, this read and every later one complete with the reason, once the recorded
- * changes have been read: BERTH_NOT_FOUND if the directory is gone, or BERTH_NO_RESOURCES,
- * BERTH_NO_MEMORY or BERTH_NAME_TOO_LONG if a new directory cannot be watched. */
+ * If it cannot cover its path or tree, a read completes with the reason once the recorded changes
+ * have been read: one of berth_watch_open's, such as BERTH_NO_RESOURCES at the limit on watched
+ * directories. Each further read tries again, and the first to succeed gives BERTH_CHANGE_LOST. */
 BERTH_API berth_status berth_watch_read(berth_handle *watch, berth_ticket *ticket,
                                         berth_change *changes, size_t capacity);
 

@@ -74,7 +74,6 @@ static berth_status bad_paths(void)
     TRY(refused(berth_file_describe(port, &ticket, NULL, ".", 1, &info), BERTH_INVALID_ARGUMENT));
     TRY(refused(berth_file_open_temporary(port, &ticket, NULL, PREFIX, text, sizeof text),
                 BERTH_NAME_TOO_LONG));
-    TRY(refused(finish(berth_watch_open(port, &ticket, NULL, "no/such", 0)), BERTH_NOT_FOUND));
     TRY(refused(
         finish(berth_link_create(port, &ticket, NULL, "no/such", "no/link", BERTH_LINK_HARD)),
         BERTH_NOT_FOUND));
@@ -115,10 +114,12 @@ static berth_status watch_additions(berth_handle *watch)
 berth_status scenario_watches(void)
 {
     TRY(remove_leftovers());
+    AWAIT(berth_watch_open(port, &ticket, NULL, PREFIX "file", 0));
+    berth_handle *awaiting = result.opened;
     AWAIT(
         berth_file_open(port, &ticket, NULL, PREFIX "file", BERTH_FILE_WRITE | BERTH_FILE_CREATE));
     AWAIT(berth_close(result.opened, &ticket));
-    AWAIT(berth_watch_open(port, &ticket, NULL, PREFIX "file", 0));
+    TRY(await_addition(awaiting, PREFIX "file"));
     AWAIT(berth_watch_open(port, &ticket, NULL, ".", BERTH_WATCH_TREE));
     berth_handle *watch = result.opened;
     TRY(watch_additions(watch));

@@ -61,3 +61,11 @@ mutation close-overtakes-a-starting-child src/linux/handle/close.c \
     'result.status || !copies_matter(handle)' 'true' by_conformance epoll 'final_close/*'
 mutation forked-child-keeps-a-lock src/linux/handle/close.c \
     'unlock_all(last);' '' by_conformance epoll 'fork/child_does_not_keep*'
+
+# Watches.
+mutation exchanged-name-stays-removed src/linux/watch/tree.c \
+    'notice->kind != BRT_RENAMED_AWAY ||' 'true ||' by_conformance epoll 'watch_model/*tree*'
+mutation tree-that-was-away-is-trusted src/common/io/watch/route.c \
+    'watch->interrupted |= departed ||' 'watch->interrupted |=' by_conformance epoll 'watch_model/*'
+mutation watch-does-not-start-afresh src/common/io/watch/route.c \
+    'watch->behind = status != BERTH_OK;' '' by_conformance epoll 'watch/fails_only_while*'

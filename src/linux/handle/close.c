@@ -33,7 +33,7 @@ static bool may_be_served(const berth_handle *handle)
 }
 
 /* The last close of a removed file frees its pages and blocks, and that of a socket with SO_LINGER
- * waits for the peer. That of a watch waits for the kernel to be done with its directories. */
+ * waits for the peer. That of a watch waits for the lock that the port's watches share. */
 static bool last_close_may_wait(const berth_handle *handle)
 {
     int descriptor = brt_handle_fd(handle);

@@ -1,325 +1,232 @@
-/* A watch is one inotify instance. inotify watches single directories, so a tree has a watch for
- * each. A new directory is first watched and then scanned: whatever appears in it is found by one
- * or the other. Events are read on a file thread, since a scan can wait for the disk.
- *
- * Events are behind the file system, so a name in one may be gone, or be another directory's by
- * now. The events that made it so are still to come, and put the tree right. */
-#include "io/directory/list.h"
+/* A port's watches share one inotify instance, of which a user has few. A source is one of its
+ * watch descriptors. The kernel does not use a number twice, so it also tells files apart. */
 #include "io/watch/watch.h"
 #include "step/step.h"
-#include "watch/tree.h"
 
-#include <dirent.h>
 #include <fcntl.h>
-#include <limits.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
-#define APPEARED (IN_CREATE | IN_MOVED_TO)
-#define VANISHED (IN_DELETE | IN_MOVED_FROM)
-#define WANTED                                                                                     \
-    (APPEARED | VANISHED | IN_MODIFY | IN_ATTRIB | IN_MOVE_SELF | IN_ONLYDIR | IN_EXCL_UNLINK)
+#define OWN_EVENTS (IN_ATTRIB | IN_MOVE_SELF | IN_DONT_FOLLOW | IN_MASK_ADD)
+#define NAME_EVENTS (OWN_EVENTS | IN_CREATE | IN_DELETE | IN_MOVE | IN_ONLYDIR | IN_EXCL_UNLINK)
 
 #define EVENTS_SIZE 16384
 
-/* Functions that give an int give an error number that ends the watch, or 0. */
-typedef struct watch {
-    brt_watch common;
-    int inotify; /* the handle's */
-    bool whole_tree;
-    brt_tree tree;
-    size_t root_length; /* of the root's path, with a closing slash */
-    dev_t root_device;
-    ino_t root_inode;
-    brt_node *to_scan;
-    char only[NAME_MAX + 1];            /* the name of a watched file, or empty */
-    char path[PATH_MAX + NAME_MAX + 2]; /* scratch */
-} watch;
+typedef struct brt_listener {
+    brt_thread thread;
+    int inotify;
+    int stop;   /* an eventfd */
+    int mounts; /* has priority data after each mount or unmount; -1 if there is no /proc */
+    _Alignas(struct inotify_event) char events[EVENTS_SIZE];
+} brt_listener;
 
-static watch *watch_from(brt_watch *common)
+static brt_source *find_source(const brt_notifier *notifier, int descriptor)
 {
-    return BERTH_CONTAINER_OF(common, watch, common);
+    brt_keyed *found = brt_table_find(&notifier->sources, (uint64_t)descriptor, NULL);
+    return found ? BERTH_CONTAINER_OF(found, brt_source, keyed) : NULL;
 }
 
-static bool find_path(watch *self, const brt_node *node, const char *name)
+static brt_notice_kind kind_of(uint32_t mask)
 {
-    return brt_node_path(node, name, self->path, sizeof self->path);
+    return mask & (IN_CREATE | IN_MOVED_TO)        ? BRT_APPEARED
+           : mask & (IN_DELETE | IN_IGNORED)       ? BRT_DELETED
+           : mask & (IN_MOVED_FROM | IN_MOVE_SELF) ? BRT_RENAMED_AWAY
+           : mask & IN_MODIFY                      ? BRT_WRITTEN
+           : mask & IN_ATTRIB                      ? BRT_ATTRIBUTES_SET
+                                                   : BRT_UNKNOWN_CHANGES;
 }
 
-static void record(watch *self, berth_change_kind kind, const brt_node *node, const char *name)
-{
-    if (find_path(self, node, name)) {
-        brt_changes_add(&self->common.changes, kind, self->path + self->root_length);
-    } else {
-        brt_changes_lose(&self->common.changes);
-    }
-}
-
-/* No event tells that a directory above the root has been renamed. */
-static int check_root(watch *self)
-{
-    struct stat about;
-    if (!find_path(self, self->tree.root, "") || stat(self->path, &about)) {
-        return ENOENT;
-    }
-    return about.st_dev == self->root_device && about.st_ino == self->root_inode ? 0 : ENOENT;
-}
-
-/* A directory that is gone has an event to come, and so has one that becomes readable. */
-static int unless_passing(watch *self, int error)
-{
-    bool passing = error == ENOENT || error == ENOTDIR || error == ELOOP || error == EACCES;
-    return passing ? check_root(self) : error;
-}
-
-static void queue_scan(watch *self, brt_node *node)
-{
-    if (!node->queued) {
-        node->queued = true;
-        node->next_to_scan = self->to_scan;
-        self->to_scan = node;
-    }
-}
-
-static int watch_child(watch *self, brt_node *parent, const char *name)
-{
-    if (!find_path(self, parent, name)) {
-        return ENAMETOOLONG;
-    }
-    int descriptor = inotify_add_watch(self->inotify, self->path, WANTED | IN_DONT_FOLLOW);
-    if (descriptor < 0) {
-        return unless_passing(self, errno);
-    }
-    const brt_node *known = brt_tree_find(&self->tree, descriptor);
-    if (known && brt_node_within(parent, known)) {
-        return 0; /* a bind mount of a directory above, or renames that are yet to be read */
-    }
-    brt_node *node = brt_tree_put(&self->tree, descriptor, parent, name);
-    if (!node) {
-        return ENOMEM;
-    }
-    node->seen = true;
-    queue_scan(self, node);
-    return 0;
-}
-
-static int scan_entries(watch *self, brt_node *node, DIR *directory, bool reports)
-{
-    int error = 0;
-    while (!error) {
-        errno = 0;
-        const struct dirent *entry = readdir(directory); /* NOLINT(concurrency-mt-unsafe) */
-        if (!entry) {
-            return errno ? unless_passing(self, errno) : 0;
-        }
-        if (brt_is_dots(entry->d_name)) {
-            continue;
-        }
-        if (reports) {
-            record(self, BERTH_CHANGE_ADDED, node, entry->d_name);
-        }
-        if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) {
-            error = watch_child(self, node, entry->d_name);
-        }
-    }
-    return error;
-}
-
-static int scan(watch *self, brt_node *node, bool reports)
-{
-    if (!find_path(self, node, "")) {
-        return ENAMETOOLONG;
-    }
-    DIR *directory = opendir(self->path);
-    if (!directory) {
-        return unless_passing(self, errno);
-    }
-    int error = scan_entries(self, node, directory, reports);
-    closedir(directory);
-    return error;
-}
-
-/* No node is dropped while any is queued. */
-static int scan_queued(watch *self, bool reports)
-{
-    int error = 0;
-    while (self->to_scan) {
-        brt_node *node = self->to_scan;
-        self->to_scan = node->next_to_scan;
-        node->queued = false;
-        error = error ? error : scan(self, node, reports);
-    }
-    return error;
-}
-
-/* Watches the whole tree as it is now, and nothing that has left it. */
-static int scan_everything(watch *self)
-{
-    if (!self->whole_tree) {
-        return 0;
-    }
-    brt_tree_unsee(&self->tree);
-    queue_scan(self, self->tree.root);
-    int error = scan_queued(self, false);
-    brt_tree_drop_unseen(&self->tree, self->inotify);
-    return error;
-}
-
-/* The program reads of the loss after this scan, so its own look misses nothing. */
-static int recover(watch *self)
-{
-    brt_changes_lose(&self->common.changes);
-    int error = check_root(self);
-    return error ? error : scan_everything(self);
-}
-
-static int follow_directory(watch *self, brt_node *parent, const struct inotify_event *event)
-{
-    brt_node *child =
-        event->mask & (IN_MOVED_FROM | IN_ATTRIB) ? brt_node_child(parent, event->name) : NULL;
-    if (child && (event->mask & IN_MOVED_FROM)) {
-        brt_tree_drop(&self->tree, child, self->inotify);
-        return 0;
-    }
-    if (!(event->mask & APPEARED) && (child || !(event->mask & IN_ATTRIB))) {
-        return 0;
-    }
-    int error = watch_child(self, parent, event->name);
-    return error ? error : scan_queued(self, true);
-}
-
-/* An event that names no entry is about the directory itself. */
-static int handle_own_event(watch *self, brt_node *node, uint32_t mask)
-{
-    if (node == self->tree.root) {
-        return mask & IN_IGNORED ? ENOENT : mask & IN_MOVE_SELF ? check_root(self) : 0;
-    }
-    if (mask & IN_UNMOUNT) {
-        return recover(self);
-    }
-    if (mask & IN_IGNORED) {
-        brt_tree_drop(&self->tree, node, self->inotify);
-    }
-    return 0;
-}
-
-static int handle_event(watch *self, const struct inotify_event *event)
+static void pass_on(brt_notifier *notifier, const struct inotify_event *event)
 {
     if (event->mask & IN_Q_OVERFLOW) {
-        return recover(self);
+        brt_notifier_announce(notifier, BRT_NEWS_OVERFLOW);
+        return;
     }
-    brt_node *node = brt_tree_find(&self->tree, event->wd);
-    if (!node || !event->len) {
-        return node ? handle_own_event(self, node, event->mask) : 0;
+    brt_source *source = find_source(notifier, event->wd);
+    if (source) {
+        brt_source_notify(notifier, source, kind_of(event->mask), event->mask & IN_ISDIR,
+                          event->len ? event->name : "");
     }
-    if (*self->only && strcmp(self->only, event->name) != 0) {
-        return 0;
-    }
-    berth_change_kind kind = event->mask & APPEARED   ? BERTH_CHANGE_ADDED
-                             : event->mask & VANISHED ? BERTH_CHANGE_REMOVED
-                                                      : BERTH_CHANGE_MODIFIED;
-    record(self, kind, node, event->name);
-    return self->whole_tree && (event->mask & IN_ISDIR) ? follow_directory(self, node, event) : 0;
 }
 
-/* ENOSPC is the user's limit on watched directories. */
-static brt_result result_of(int error)
+/* Passes on the events that have come by now. */
+static void drain(brt_notifier *notifier)
 {
-    if (!error) {
-        return brt_outcome(BERTH_OK, 0);
-    }
-    berth_status status = error == ENOSPC ? BERTH_NO_RESOURCES : brt_status_of(error);
-    return (brt_result){.status = status, .native_error = error};
-}
-
-static brt_result look_for_events(brt_op *op)
-{
-    int size = 0;
-    if (ioctl(brt_op_fd(op), FIONREAD, &size)) {
-        return brt_failure(errno);
-    }
-    return brt_outcome(size ? BRT_BLOCKING : BRT_WOULD_BLOCK, 0);
-}
-
-static brt_result read_events(brt_op *op)
-{
-    watch *self = watch_from(brt_watch_of(brt_op_handle(op)));
-    _Alignas(struct inotify_event) char events[EVENTS_SIZE];
-    ssize_t size = read(self->inotify, events, sizeof events);
-    if (size < 0) {
-        return brt_failure(errno);
-    }
-    int error = 0;
-    for (size_t at = 0; at < (size_t)size && !error;) {
-        const struct inotify_event *event = (const void *)(events + at);
-        error = handle_event(self, event);
-        at += sizeof *event + event->len;
-    }
-    return result_of(error);
-}
-
-/* Cuts a file's path down to its directory's. */
-static int find_root(watch *self, char *root)
-{
-    struct stat about;
-    if (stat(root, &about)) {
-        return errno;
-    }
-    if (!S_ISDIR(about.st_mode)) {
-        char *name = strrchr(root, '/') + 1;
-        size_t size = strlen(name) + 1;
-        if (size > sizeof self->only) {
-            return ENAMETOOLONG;
-        }
-        memcpy(self->only, name, size);
-        *name = '\0';
-        if (stat(root, &about)) {
-            return errno;
+    brt_listener *self = notifier->listener;
+    int left = 0;
+    ioctl(self->inotify, FIONREAD, &left);
+    for (ssize_t size; left > 0 && (size = read(self->inotify, self->events, EVENTS_SIZE)) > 0;) {
+        left -= (int)size;
+        for (size_t at = 0; at < (size_t)size;) {
+            const struct inotify_event *event = (const void *)(self->events + at);
+            pass_on(notifier, event);
+            at += sizeof *event + event->len;
         }
     }
-    self->root_device = about.st_dev;
-    self->root_inode = about.st_ino;
-    return 0;
 }
 
-static int begin_watching(watch *self, char *root, uint32_t flags)
+static void listen_main(void *argument)
 {
-    int error = find_root(self, root);
-    if (error) {
-        return error;
+    brt_notifier *notifier = argument;
+    const brt_listener *self = notifier->listener;
+    for (;;) {
+        struct pollfd wanted[] = {
+            {.fd = self->stop, .events = POLLIN},
+            {.fd = self->mounts, .events = POLLPRI},
+            {.fd = self->inotify, .events = POLLIN},
+        };
+        /* poll refuses more descriptors than the limit on open files, which can be lowered. */
+        if (poll(wanted, 3, -1) < 0) {
+            brt_nap(10 * BERTH_MILLISECOND);
+            wanted[0].revents = eventfd_read(self->stop, &(eventfd_t){0}) ? 0 : POLLIN;
+        }
+        if (wanted[0].revents) {
+            return;
+        }
+        brt_lock_take(&notifier->lock);
+        drain(notifier);
+        if (wanted[1].revents) {
+            brt_notifier_announce(notifier, BRT_NEWS_MOUNTS);
+        }
+        brt_lock_drop(&notifier->lock);
     }
-    int descriptor = inotify_add_watch(self->inotify, root, WANTED);
-    if (descriptor < 0) {
-        return errno;
-    }
-    self->root_length = strlen(root) + 1;
-    self->whole_tree = (flags & BERTH_WATCH_TREE) && !*self->only;
-    return brt_tree_put(&self->tree, descriptor, NULL, root) ? scan_everything(self) : ENOMEM;
 }
 
-static brt_result open_watch(brt_op *op)
+static void free_listener(brt_notifier *notifier)
 {
-    brt_watch_open_args *args = brt_watch_open_args_of(op);
-    watch *self = calloc(1, sizeof *self);
-    if (!self) {
-        return result_of(ENOMEM);
+    brt_listener *self = notifier->listener;
+    const int descriptors[] = {self->inotify, self->stop, self->mounts};
+    for (size_t i = 0; i < 3; i++) {
+        if (descriptors[i] >= 0) {
+            close(descriptors[i]);
+        }
     }
-    args->watch = &self->common;
+    free(self);
+    notifier->listener = NULL;
+}
+
+static berth_status open_descriptors(brt_listener *self)
+{
+    self->stop = self->mounts = -1;
     self->inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     if (self->inotify < 0) {
-        return result_of(errno);
+        return brt_fail_errno();
     }
-    char *root = realpath(args->path, NULL);
-    int error = root ? begin_watching(self, root, args->flags) : errno;
-    free(root);
-    if (error) {
-        close(self->inotify);
-        return result_of(error);
+    self->stop = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    if (self->stop < 0) {
+        return brt_fail_errno();
     }
-    return (brt_result){.opened = self->inotify};
+    self->mounts = open("/proc/self/mounts", O_RDONLY | O_CLOEXEC);
+    return self->mounts < 0 && brt_is_shortage(brt_status_of(errno)) ? brt_fail_errno() : BERTH_OK;
+}
+
+berth_status brt_listener_start(brt_notifier *notifier)
+{
+    brt_listener *self = malloc(sizeof *self);
+    if (!self) {
+        return brt_fail(BERTH_NO_MEMORY, ENOMEM);
+    }
+    notifier->listener = self;
+    berth_status status = open_descriptors(self);
+    status =
+        status ? status : brt_thread_start(&self->thread, "berth-notify", listen_main, notifier);
+    if (status) {
+        free_listener(notifier);
+    }
+    return status;
+}
+
+void brt_listener_stop(brt_notifier *notifier)
+{
+    eventfd_write(notifier->listener->stop, 1);
+    brt_thread_join(&notifier->listener->thread);
+    free_listener(notifier);
+}
+
+berth_status brt_source_open(brt_notifier *notifier, const char *path, brt_scope scope,
+                             brt_source **source)
+{
+    uint32_t mask = scope == BRT_SCOPE_NAMES    ? NAME_EVENTS
+                    : scope == BRT_SCOPE_OBJECT ? OWN_EVENTS | IN_MODIFY
+                                                : NAME_EVENTS | IN_MODIFY;
+    int descriptor = inotify_add_watch(notifier->listener->inotify, path, mask);
+    if (descriptor < 0) {
+        /* ENOSPC is the user's limit on watch descriptors. */
+        return errno == ENOSPC ? brt_fail(BERTH_NO_RESOURCES, errno) : brt_fail_errno();
+    }
+    *source = find_source(notifier, descriptor);
+    if (*source) {
+        drain(notifier); /* so that the new mark hears of nothing earlier */
+        return BERTH_OK;
+    }
+    *source = calloc(1, sizeof **source);
+    if (*source && brt_table_add(&notifier->sources, &(*source)->keyed, (uint64_t)descriptor)) {
+        return BERTH_OK;
+    }
+    free(*source);
+    inotify_rm_watch(notifier->listener->inotify, descriptor);
+    return brt_fail(BERTH_NO_MEMORY, ENOMEM);
+}
+
+void brt_source_close(brt_notifier *notifier, brt_source *source)
+{
+    inotify_rm_watch(notifier->listener->inotify, (int)source->keyed.hash);
+    brt_table_remove(&notifier->sources, &source->keyed);
+    free(source);
+}
+
+void brt_name_key(const char *directory, const char *name, char key[BRT_KEY_SIZE])
+{
+    (void)directory;
+    snprintf(key, BRT_KEY_SIZE, "%s", name);
+}
+
+berth_status brt_path_absolute(const char *path, char absolute[BRT_PATH_SIZE])
+{
+    *absolute = '\0';
+    if (*path != '/' && !getcwd(absolute, BRT_PATH_SIZE)) {
+        return errno == ERANGE ? brt_fail(BERTH_NAME_TOO_LONG, errno) : brt_fail_errno();
+    }
+    size_t length = strlen(absolute);
+    size_t room = BRT_PATH_SIZE - length;
+    bool fits = (size_t)snprintf(absolute + length, room, "%s%s", length ? "/" : "", path) < room;
+    return fits ? BERTH_OK : brt_fail(BERTH_NAME_TOO_LONG, ENAMETOOLONG);
+}
+
+size_t brt_path_root(const char *path)
+{
+    return *path == '/';
+}
+
+/* A link that stops being one between the two calls has a notice to come. */
+berth_status brt_path_look(const char *path, brt_found *found, char target[BRT_PATH_SIZE])
+{
+    struct stat about;
+    if (lstat(path, &about)) {
+        berth_status status = brt_fail_errno();
+        *found = status == BERTH_ACCESS_DENIED ? BRT_FOUND_DENIAL : BRT_FOUND_NOTHING;
+        return status == BERTH_ACCESS_DENIED || status == BERTH_NOT_FOUND ? BERTH_OK : status;
+    }
+    *found = S_ISDIR(about.st_mode) ? BRT_FOUND_DIRECTORY : BRT_FOUND_FILE;
+    if (S_ISLNK(about.st_mode)) {
+        ssize_t length = readlink(path, target, BERTH_PATH_MAX);
+        if (length < 0 && errno != ENOENT && errno != EINVAL && errno != ENOTDIR) {
+            return brt_fail_errno();
+        }
+        *found = length < 0 ? BRT_FOUND_NOTHING : BRT_FOUND_LINK;
+        target[length < 0 ? 0 : length] = '\0';
+    }
+    return BERTH_OK;
+}
+
+berth_status brt_walk_mark_other_names(brt_walk *walk, const char *path)
+{
+    return brt_walk_mark(walk, path, BRT_SCOPE_OBJECT, "");
 }
 
 brt_watch *brt_watch_of(berth_handle *handle)
@@ -327,22 +234,10 @@ brt_watch *brt_watch_of(berth_handle *handle)
     return brt_slot_of(handle)->watch;
 }
 
-void brt_watch_attach(berth_handle *handle, brt_watch *common)
+void brt_watch_attach(berth_handle *handle, brt_watch *watch)
 {
-    brt_slot_of(handle)->watch = common;
+    brt_slot_of(handle)->watch = watch;
 }
 
-void brt_watch_free(brt_watch *common)
-{
-    watch *self = watch_from(common);
-    brt_changes_free(&common->changes);
-    brt_tree_free(&self->tree);
-    free(self);
-}
-
-const brt_system_op brt_system_watch_open = {.perform = open_watch};
-const brt_system_op brt_system_watch_read = {
-    .attempt = look_for_events,
-    .perform = read_events,
-    .waits = true,
-};
+const brt_system_op brt_system_watch_open = {.perform = brt_watch_perform_open};
+const brt_system_op brt_system_watch_read = {.perform = brt_watch_perform_read};

@@ -268,7 +268,7 @@ berth_status brt_iocp_attach(berth_handle *handle)
 {
     brt_identity is = handle->is;
     *brt_device_of(handle) = (brt_device){.socket = is_socket(is)};
-    if (is.kind == BRT_HANDLE_PROCESS) {
+    if (is.kind == BRT_HANDLE_PROCESS || is.kind == BRT_HANDLE_WATCH) {
         return BERTH_OK;
     }
     if (is.kind == BRT_HANDLE_FOREIGN) {

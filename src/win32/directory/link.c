@@ -1,4 +1,6 @@
 /* Making and reading links. */
+#include "directory/link.h"
+
 #include "fs/object.h"
 #include "io/directory/entries.h"
 #include "iocp/step.h"
@@ -94,7 +96,7 @@ static bool begins_with(const wchar_t *name, size_t length, const wchar_t *prefi
 }
 
 /* Turns the kernel's \??\C:\a, \??\UNC\server\a and \??\Volume{...}\a into a program's paths. */
-static DWORD write_target(wchar_t *name, size_t length, const brt_path_args *args)
+static DWORD write_target(wchar_t *name, size_t length, char *text, size_t room)
 {
     size_t skipped = 0;
     if (begins_with(name, length, KERNEL_SHARE_PREFIX)) {
@@ -105,12 +107,11 @@ static DWORD write_target(wchar_t *name, size_t length, const brt_path_args *arg
         skipped = drive ? LENGTH(KERNEL_PREFIX) : 0;
         name[1] = L'\\';
     }
-    DWORD code =
-        brt_narrow_path(name + skipped, length - skipped, args->target.text, args->target.size);
+    DWORD code = brt_narrow_path(name + skipped, length - skipped, text, room);
     return code == ERROR_INSUFFICIENT_BUFFER ? ERROR_FILENAME_EXCED_RANGE : code;
 }
 
-static DWORD read_target(HANDLE link, const brt_path_args *args)
+static DWORD read_target(HANDLE link, char *text, size_t room)
 {
     union {
         reparse_data head;
@@ -129,22 +130,27 @@ static DWORD read_target(HANDLE link, const brt_path_args *args)
         return ERROR_FILE_CORRUPT;
     }
     return write_target(data.units + start / sizeof(wchar_t), data.head.name_size / sizeof(wchar_t),
-                        args);
+                        text, room);
+}
+
+DWORD brt_link_target(const char *path, char *text, size_t room)
+{
+    HANDLE link;
+    DWORD code = brt_open_object(path, 0, FILE_FLAG_OPEN_REPARSE_POINT, &link);
+    if (code) {
+        return code;
+    }
+    code = read_target(link, text, room);
+    CloseHandle(link);
+    bool has_no_links = code == ERROR_INVALID_FUNCTION || code == ERROR_NOT_SUPPORTED;
+    return has_no_links ? ERROR_NOT_A_REPARSE_POINT : code;
 }
 
 static brt_result read_link(brt_op *op)
 {
     const brt_path_args *args = brt_path_args_of(op);
-    HANDLE link;
-    DWORD code = brt_open_object(args->path, 0, FILE_FLAG_OPEN_REPARSE_POINT, &link);
-    if (code) {
-        return brt_result_of(code, 0);
-    }
-    code = read_target(link, args);
-    CloseHandle(link);
-    /* The last two are from a file system that has no links. */
-    if (code == ERROR_NOT_A_REPARSE_POINT || code == ERROR_INVALID_FUNCTION ||
-        code == ERROR_NOT_SUPPORTED) {
+    DWORD code = brt_link_target(args->path, args->target.text, args->target.size);
+    if (code == ERROR_NOT_A_REPARSE_POINT) {
         return brt_failure(BERTH_INVALID_ARGUMENT, code);
     }
     return brt_result_of(code, code ? 0 : strlen(args->target.text));

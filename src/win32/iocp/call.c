@@ -30,7 +30,7 @@ static brt_next advance(brt_op *op, brt_result result)
 
 static const brt_provider provider = {
     .name = "win32_call",
-    .handles = BRT_ON_ANY & ~BRT_ON(GROUP),
+    .handles = BRT_ON_ANY & ~(BRT_ON(GROUP) | BRT_ON(WATCH)),
     BRT_SYSTEM_STEPS(entry),
     .start = brt_step_start,
     .advance = advance,

@@ -1,186 +1,257 @@
-/* A watch is a directory's handle, and a step is one ReadDirectoryChangesW. From the first such
- * call until the handle is closed, the system keeps the changes that come between two calls. */
+/* A source is a directory's handle, on which a ReadDirectoryChangesW is always in flight. From the
+ * first such call on, the system keeps the changes that come between two calls.
+ *
+ * The calls end on a completion port of the listener's own, whether or not a watch is being read.
+ * So the handle of a removed directory, which keeps its name in use, is closed at once. */
 #include "fs/object.h"
 #include "io/watch/watch.h"
 #include "iocp/step.h"
-#include "sys/path.h"
+#include "watch/paths.h"
 
 #include <stdlib.h>
-#include <wchar.h>
+#include <string.h>
 
-#define WANTED                                                                                     \
+#define NAME_CHANGES                                                                               \
     (FILE_NOTIFY_CHANGE_FILE_NAME | FILE_NOTIFY_CHANGE_DIR_NAME | FILE_NOTIFY_CHANGE_ATTRIBUTES |  \
-     FILE_NOTIFY_CHANGE_SIZE | FILE_NOTIFY_CHANGE_LAST_WRITE | FILE_NOTIFY_CHANGE_SECURITY)
+     FILE_NOTIFY_CHANGE_SECURITY)
+#define ALL_CHANGES (NAME_CHANGES | FILE_NOTIFY_CHANGE_SIZE | FILE_NOTIFY_CHANGE_LAST_WRITE)
 
 /* The most that a file server takes. The first call also fixes the size of the system's buffer. */
 #define EVENTS_SIZE 65536
 
-typedef struct watch {
-    brt_watch common;
-    bool whole_tree;
-    /* A watched file's name, or empty; and its 8.3 name, which an event may have instead. */
-    wchar_t only[MAX_PATH], only_short[14];
+typedef struct brt_listener {
+    brt_thread thread;
+    HANDLE port;
+    size_t calls; /* in flight */
+    bool stopping;
+} brt_listener;
+
+/* It is freed once it is closed and has no call in flight. */
+typedef struct watched {
+    brt_source common;
+    HANDLE directory; /* null once it has ended or is closed */
+    brt_scope scope;
+    bool asking, closed;
+    OVERLAPPED overlapped;
     DWORD events[EVENTS_SIZE / sizeof(DWORD)];
-} watch;
+} watched;
 
-static watch *watch_from(brt_watch *common)
+#define WATCHED_OF(pointer) BERTH_CONTAINER_OF(pointer, watched, common)
+
+static DWORD ask_for_changes(brt_notifier *notifier, watched *self)
 {
-    return BERTH_CONTAINER_OF(common, watch, common);
+    self->overlapped = (OVERLAPPED){0};
+    DWORD filter = self->scope == BRT_SCOPE_NAMES ? NAME_CHANGES : ALL_CHANGES;
+    self->asking =
+        ReadDirectoryChangesW(self->directory, self->events, sizeof self->events,
+                              self->scope == BRT_SCOPE_TREE, filter, NULL, &self->overlapped, NULL);
+    notifier->listener->calls += self->asking;
+    return brt_code_unless(self->asking);
 }
 
-static bool is_named(const wchar_t *name, int length, const wchar_t *wanted)
+static void close_directory(watched *self)
 {
-    return CompareStringOrdinal(name, length, wanted, -1, TRUE) == CSTR_EQUAL;
+    if (self->asking) {
+        CancelIoEx(self->directory, &self->overlapped);
+    }
+    if (self->directory) {
+        CloseHandle(self->directory);
+        self->directory = NULL;
+    }
 }
 
-static berth_change_kind kind_of(DWORD action)
+static brt_notice_kind kind_of(const watched *self, DWORD action)
 {
     switch (action) {
     case FILE_ACTION_ADDED:
     case FILE_ACTION_RENAMED_NEW_NAME:
-        return BERTH_CHANGE_ADDED;
+        return BRT_APPEARED;
     case FILE_ACTION_REMOVED:
+        return BRT_DELETED;
     case FILE_ACTION_RENAMED_OLD_NAME:
-        return BERTH_CHANGE_REMOVED;
+        return BRT_RENAMED_AWAY;
     default:
-        return BERTH_CHANGE_MODIFIED;
+        return self->scope == BRT_SCOPE_NAMES ? BRT_ATTRIBUTES_SET : BRT_WRITTEN;
     }
 }
 
-static void record(watch *self, const FILE_NOTIFY_INFORMATION *event)
+/* An event has the names that the changing program used, which may be 8.3 names. One that is gone
+ * cannot be turned into the long name, and may be another file's by now. */
+static void pass_on(brt_notifier *notifier, watched *self, const FILE_NOTIFY_INFORMATION *event)
 {
-    const wchar_t *name = event->FileName;
-    int length = (int)(event->FileNameLength / sizeof *name);
-    if (*self->only) {
-        if (!is_named(name, length, self->only) && !is_named(name, length, self->only_short)) {
-            return;
-        }
-        name = self->only;
-        length = (int)wcslen(name);
-    }
-    char path[BERTH_PATH_MAX + 1];
-    if (brt_narrow_path(name, (size_t)length, path, sizeof path)) {
-        brt_changes_lose(&self->common.changes);
-    } else {
-        brt_changes_add(&self->common.changes, kind_of(event->Action), path);
-    }
+    brt_notice_kind kind = kind_of(self, event->Action);
+    char path[BRT_PATH_SIZE];
+    size_t length = event->FileNameLength / sizeof(wchar_t);
+    bool known =
+        !brt_narrow_path(event->FileName, length, path, sizeof path) &&
+        brt_lengthen_names(self->directory, path, kind == BRT_DELETED || kind == BRT_RENAMED_AWAY);
+    brt_source_notify(notifier, &self->common, known ? kind : BRT_UNKNOWN_CHANGES, false,
+                      known ? path : "");
 }
 
-/* Takes in what a call gave, and gives its error. An overflow is a success with no bytes. */
-static DWORD absorb(watch *self, DWORD code, uint64_t bytes)
+/* An overflow is a success with no bytes. After a failure, watches open their paths anew. */
+static void call_ended(brt_notifier *notifier, watched *self, DWORD code, DWORD bytes)
 {
+    bool removed = (NTSTATUS)self->overlapped.Internal == BRT_NT_DELETE_PENDING;
     if (code == ERROR_NOTIFY_ENUM_DIR || (!code && !bytes)) {
-        brt_changes_lose(&self->common.changes);
-        return 0;
+        brt_source_notify(notifier, &self->common, BRT_UNKNOWN_CHANGES, false, "");
+        code = 0;
+    } else if (!code) {
+        for (const char *at = (const char *)self->events; at;) {
+            const FILE_NOTIFY_INFORMATION *event = (const void *)at;
+            pass_on(notifier, self, event);
+            at = event->NextEntryOffset ? at + event->NextEntryOffset : NULL;
+        }
     }
-    for (const char *at = code ? NULL : (const char *)self->events; at;) {
-        const FILE_NOTIFY_INFORMATION *event = (const void *)at;
-        record(self, event);
-        at = event->NextEntryOffset ? at + event->NextEntryOffset : NULL;
+    if (!code || code == ERROR_OPERATION_ABORTED) {
+        removed = brt_path_failure(ask_for_changes(notifier, self)) == BERTH_NOT_FOUND;
     }
-    return code;
+    if (!self->asking) {
+        close_directory(self);
+        brt_source_notify(notifier, &self->common, removed ? BRT_DELETED : BRT_SOURCE_FAILED, true,
+                          "");
+    }
 }
 
-static bool ask_for_changes(watch *self, HANDLE directory, OVERLAPPED *overlapped)
+static void listen_main(void *argument)
 {
-    return ReadDirectoryChangesW(directory, self->events, sizeof self->events, self->whole_tree,
-                                 WANTED, NULL, overlapped, NULL);
+    brt_notifier *notifier = argument;
+    brt_listener *listener = notifier->listener;
+    for (bool more = true; more;) {
+        DWORD bytes = 0;
+        ULONG_PTR key;
+        OVERLAPPED *call = NULL;
+        DWORD code = brt_code_unless(
+            GetQueuedCompletionStatus(listener->port, &bytes, &key, &call, INFINITE));
+        brt_lock_take(&notifier->lock);
+        if (call) {
+            watched *self = BERTH_CONTAINER_OF(call, watched, overlapped);
+            self->asking = false;
+            listener->calls--;
+            if (self->closed) {
+                free(self);
+            } else {
+                call_ended(notifier, self, code, bytes);
+            }
+        } else {
+            listener->stopping = true;
+        }
+        more = !listener->stopping || listener->calls;
+        brt_lock_drop(&notifier->lock);
+    }
 }
 
-/* Success means only that the call is queued, and a packet follows. */
-static brt_result read_begin(brt_op *op)
+static void free_listener(brt_notifier *notifier)
 {
-    berth_handle *handle = brt_op_handle(op);
-    watch *self = watch_from(brt_watch_of(handle));
-    return ask_for_changes(self, brt_object_of(handle), brt_overlapped_at(op, 0))
-               ? brt_outcome(BRT_SUBMITTED_STEP, 0)
-               : brt_step_result(op, GetLastError(), 0);
+    if (notifier->listener->port) {
+        CloseHandle(notifier->listener->port);
+    }
+    free(notifier->listener);
+    notifier->listener = NULL;
 }
 
-/* Access was checked at the opening, so a denial is the system's word for a removed directory. */
-static brt_result read_end(brt_op *op, DWORD code, uint64_t bytes)
+berth_status brt_listener_start(brt_notifier *notifier)
 {
-    code = absorb(watch_from(brt_watch_of(brt_op_handle(op))), code, bytes);
-    return code == ERROR_ACCESS_DENIED ? brt_failure(BERTH_NOT_FOUND, code)
-                                       : brt_result_of(code, 0);
+    brt_listener *self = notifier->listener = calloc(1, sizeof *self);
+    if (!self) {
+        return brt_checked(ERROR_NOT_ENOUGH_MEMORY);
+    }
+    self->port = CreateIoCompletionPort(INVALID_HANDLE_VALUE, NULL, 0, 1);
+    berth_status status =
+        self->port ? brt_thread_start(&self->thread, "berth-notify", listen_main, notifier)
+                   : brt_checked(GetLastError());
+    if (status) {
+        free_listener(notifier);
+    }
+    return status;
 }
 
-/* Makes the first call and takes it back, so that the system records from now on. The handle is not
- * yet on the port. */
-static DWORD begin_recording(watch *self, HANDLE directory)
+void brt_listener_stop(brt_notifier *notifier)
 {
-    OVERLAPPED overlapped = {.hEvent = CreateEventW(NULL, TRUE, FALSE, NULL)};
-    if (!overlapped.hEvent) {
+    while (!PostQueuedCompletionStatus(notifier->listener->port, 0, 0, NULL)) {
+        brt_nap(BERTH_MILLISECOND);
+    }
+    brt_thread_join(&notifier->listener->thread);
+    free_listener(notifier);
+}
+
+/* The path is a part of it, since some file systems give all their files one index. */
+static DWORD identify(HANDLE directory, const char *path, uint64_t *hash)
+{
+    BY_HANDLE_FILE_INFORMATION about;
+    if (!GetFileInformationByHandle(directory, &about)) {
         return GetLastError();
     }
-    DWORD bytes = 0;
-    DWORD code = brt_code_unless(ask_for_changes(self, directory, &overlapped));
-    if (!code) {
-        CancelIoEx(directory, &overlapped);
-        code = brt_code_unless(GetOverlappedResult(directory, &overlapped, &bytes, TRUE));
-    }
-    CloseHandle(overlapped.hEvent);
-    return code == ERROR_OPERATION_ABORTED ? 0 : absorb(self, code, bytes);
+    uint64_t high = about.nFileIndexHigh ^ about.dwVolumeSerialNumber;
+    *hash = brt_hash_text(high << 32 | about.nFileIndexLow, path);
+    return about.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY ? 0 : ERROR_DIRECTORY;
 }
 
-/* Cuts a file's path down to its directory's, and keeps its names. */
-static DWORD split_off_file(watch *self, wchar_t *path)
+static brt_source *find_source(const brt_notifier *notifier, uint64_t hash, brt_scope scope)
 {
-    WIN32_FIND_DATAW found;
-    HANDLE search = FindFirstFileW(path, &found);
-    if (search == INVALID_HANDLE_VALUE) {
-        return GetLastError();
+    for (brt_keyed *at = NULL; (at = brt_table_find(&notifier->sources, hash, at));) {
+        watched *known = WATCHED_OF(BERTH_CONTAINER_OF(at, brt_source, keyed));
+        if (known->directory && known->scope == scope) {
+            return &known->common;
+        }
     }
-    FindClose(search);
-    wmemcpy(self->only, found.cFileName, ARRAYSIZE(self->only));
-    wmemcpy(self->only_short, found.cAlternateFileName, ARRAYSIZE(self->only_short));
-    wcsrchr(path, L'\\')[1] = L'\0';
+    return NULL;
+}
+
+/* The source owns `directory` if this succeeds. */
+static DWORD add_source(brt_notifier *notifier, HANDLE directory, uint64_t hash, brt_scope scope,
+                        brt_source **added)
+{
+    watched *self = calloc(1, sizeof *self);
+    if (!self || !brt_table_add(&notifier->sources, &self->common.keyed, hash)) {
+        free(self);
+        return ERROR_NOT_ENOUGH_MEMORY;
+    }
+    self->directory = directory;
+    self->scope = scope;
+    DWORD code = brt_code_unless(CreateIoCompletionPort(directory, notifier->listener->port, 0, 0));
+    code = code ? code : ask_for_changes(notifier, self);
+    if (code) {
+        brt_table_remove(&notifier->sources, &self->common.keyed);
+        free(self);
+        return code;
+    }
+    *added = &self->common;
     return 0;
 }
 
-/* The path of the directory to watch, with no link in it. The caller frees it. */
-static DWORD find_root(watch *self, const char *given, wchar_t **root)
+berth_status brt_source_open(brt_notifier *notifier, const char *path, brt_scope scope,
+                             brt_source **source)
 {
-    HANDLE object;
-    DWORD code = brt_open_object(given, FILE_READ_ATTRIBUTES, 0, &object);
+    HANDLE directory;
+    DWORD code = brt_open_object(path, FILE_LIST_DIRECTORY | FILE_READ_ATTRIBUTES,
+                                 FILE_FLAG_OVERLAPPED, &directory);
     if (code) {
-        return code;
+        return brt_path_failure(code);
     }
-    FILE_STANDARD_INFO about;
-    code = brt_code_unless(
-        GetFileInformationByHandleEx(object, FileStandardInfo, &about, sizeof about));
-    code = code ? code : brt_final_path(object, root);
-    CloseHandle(object);
-    return code || about.Directory ? code : split_off_file(self, *root);
+    uint64_t hash = 0;
+    code = identify(directory, path, &hash);
+    *source = code ? NULL : find_source(notifier, hash, scope);
+    bool known = *source;
+    if (!code && !known) {
+        code = add_source(notifier, directory, hash, scope, source);
+    }
+    berth_status status = brt_path_failure(code);
+    if (code || known) {
+        CloseHandle(directory);
+    }
+    return status;
 }
 
-static brt_result open_watch(brt_op *op)
+void brt_source_close(brt_notifier *notifier, brt_source *source)
 {
-    brt_watch_open_args *args = brt_watch_open_args_of(op);
-    watch *self = calloc(1, sizeof *self);
-    if (!self) {
-        return brt_result_of(ERROR_NOT_ENOUGH_MEMORY, 0);
+    watched *self = WATCHED_OF(source);
+    brt_table_remove(&notifier->sources, &source->keyed);
+    close_directory(self);
+    self->closed = true;
+    if (!self->asking) {
+        free(self);
     }
-    args->watch = &self->common;
-    wchar_t *root = NULL;
-    HANDLE directory = INVALID_HANDLE_VALUE;
-    DWORD code = find_root(self, args->path, &root);
-    if (!code) {
-        directory = CreateFileW(root, FILE_LIST_DIRECTORY, BRT_SHARE_ALL, NULL, OPEN_EXISTING,
-                                FILE_FLAG_BACKUP_SEMANTICS | FILE_FLAG_OVERLAPPED, NULL);
-        code = brt_code_unless(directory != INVALID_HANDLE_VALUE);
-    }
-    free(root);
-    if (code) {
-        return brt_result_of(code, 0);
-    }
-    self->whole_tree = (args->flags & BERTH_WATCH_TREE) && !*self->only;
-    code = begin_recording(self, directory);
-    if (code) {
-        CloseHandle(directory);
-        return brt_result_of(code, 0);
-    }
-    return brt_opened((berth_native)directory, 0);
 }
 
 brt_watch *brt_watch_of(berth_handle *handle)
@@ -188,21 +259,12 @@ brt_watch *brt_watch_of(berth_handle *handle)
     return brt_device_of(handle)->memory;
 }
 
-void brt_watch_attach(berth_handle *handle, brt_watch *common)
+void brt_watch_attach(berth_handle *handle, brt_watch *watch)
 {
-    brt_device_of(handle)->memory = common;
+    brt_device_of(handle)->memory = watch;
 }
 
-void brt_watch_free(brt_watch *common)
-{
-    brt_changes_free(&common->changes);
-    free(watch_from(common));
-}
-
-const brt_system_op brt_system_watch_open = {.begin = brt_on_file_thread, .perform = open_watch};
-const brt_system_op brt_system_watch_read = {
-    .begin = read_begin,
-    .end = read_end,
-    .cancel = brt_overlapped_cancel,
-    .ends_locked = true,
-};
+const brt_system_op brt_system_watch_open = {.begin = brt_on_file_thread,
+                                             .perform = brt_watch_perform_open};
+const brt_system_op brt_system_watch_read = {.begin = brt_on_file_thread,
+                                             .perform = brt_watch_perform_read};

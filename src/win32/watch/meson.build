@@ -1,3 +1,5 @@
 system_sources += files(
   'directory_changes.c',
+  'paths.c',
+  'tree.c',
 )

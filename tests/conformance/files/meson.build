@@ -4,6 +4,7 @@ conformance_sources += files(
   'lock.c',
   'sandbox.c',
   'watch.c',
+  'watch_model.c',
 )
 conformance_sources += files(system + '.c')
 if not windows

@@ -123,19 +123,32 @@ berth_handle *watch_open(const char *name, uint32_t flags)
     return AWAIT_OK(&op, berth_watch_open(port, op_ticket(&op), NULL, at(name), flags)).opened;
 }
 
-void await_change(berth_handle *watch, berth_change_kind kind, const char *path)
+/* Gives false for a loss that is not what is awaited. */
+static bool read_until(berth_handle *watch, berth_change_kind kind, const char *path)
 {
     berth_change change;
     do {
         CHECK_EQ(AWAIT_OK(&op, berth_watch_read(watch, op_ticket(&op), &change, 1)).bytes, 1);
-        CHECK(change.kind != BERTH_CHANGE_LOST || kind == BERTH_CHANGE_LOST);
-    } while (change.kind != kind || strcmp(change.path, path) != 0);
+        if (change.kind == kind && !strcmp(change.path, path)) {
+            return true;
+        }
+    } while (change.kind != BERTH_CHANGE_LOST);
+    return false;
 }
 
-berth_status await_end(berth_handle *watch)
+void await_change(berth_handle *watch, berth_change_kind kind, const char *path)
 {
-    berth_change change;
-    while (!AWAIT(&op, berth_watch_read(watch, op_ticket(&op), &change, 1)).status) {
-    }
-    return op.result.status;
+    CHECK_MSG(read_until(watch, kind, path), "changes were lost before '%s'", path);
+}
+
+/* One replacement of a directory can be several losses, and each covers what was made before it. */
+void await_addition_after_loss(berth_handle *watch, const char *directory)
+{
+    static size_t files;
+    await_change(watch, BERTH_CHANGE_LOST, "");
+    char path[64];
+    do {
+        snprintf(path, sizeof path, "%s/%s", directory, numbered("after loss ", files++));
+        make_file(path, 0);
+    } while (!read_until(watch, BERTH_CHANGE_ADDED, strrchr(path, '/') + 1));
 }

@@ -31,10 +31,13 @@ void remove_tree(const char *name);
 berth_file_info info_at(const char *name, uint32_t flags);
 berth_handle *watch_open(const char *name, uint32_t flags);
 
+/* Each system's file has it. Takes whole paths, and gives false if the system refuses. */
+bool exchange_at_once(const char *first, const char *second);
+
 /* Reads changes until that one. A loss fails the test, unless it is what is awaited. */
 void await_change(berth_handle *watch, berth_change_kind kind, const char *path);
 
-/* Reads changes until a read fails, and gives its status. */
-berth_status await_end(berth_handle *watch);
+/* Awaits a loss, and then checks that the watch hears of a new file in `directory`. */
+void await_addition_after_loss(berth_handle *watch, const char *directory);
 
 #endif

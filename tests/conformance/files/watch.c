@@ -208,17 +208,155 @@ TEST_IN_SANDBOX(watch, close_and_shutdown_cancel_a_read)
     CHECK_STATUS(op_await(&op).status, BERTH_CANCELLED);
 }
 
-TEST_IN_SANDBOX(watch, ends_when_its_directory_is_removed)
+TEST_IN_SANDBOX(watch, directory_that_is_moved_in_is_reported_with_its_contents)
+{
+    make_directory("tree");
+    make_directory("outside");
+    make_directory("outside/deep");
+    make_file("outside/deep/" ODD_NAME, 1);
+    berth_handle *watch = watch_open("tree", BERTH_WATCH_TREE);
+    move("outside", "tree/a");
+    await_change(watch, BERTH_CHANGE_ADDED, "a");
+    await_change(watch, BERTH_CHANGE_ADDED, "a/deep");
+    await_change(watch, BERTH_CHANGE_ADDED, "a/deep/" ODD_NAME);
+    file_remove(port, at("tree/a/deep/" ODD_NAME));
+}
+
+/* The name is free again although no read is in flight. */
+TEST_IN_SANDBOX(watch, directory_stays_watched_when_it_is_removed_and_made_again)
 {
     if (under_wine()) {
         sandbox_skip("under Wine: a removed directory stays until its last handle is closed");
     }
-    make_directory("doomed");
-    berth_handle *watch = watch_open("doomed", BERTH_WATCH_TREE);
+    make_directory("tree");
+    berth_handle *watch = watch_open("tree", BERTH_WATCH_TREE);
     struct op op = {0};
-    AWAIT_OK(&op, berth_directory_remove(port, op_ticket(&op), NULL, at("doomed")));
-    CHECK_STATUS(await_end(watch), BERTH_NOT_FOUND);
-    CHECK_STATUS(await_end(watch), BERTH_NOT_FOUND);
+    AWAIT_OK(&op, berth_directory_remove(port, op_ticket(&op), NULL, at("tree")));
+    EVENTUALLY(
+        !AWAIT(&op, berth_directory_create(port, op_ticket(&op), NULL, at("tree"), 0777)).status);
+    await_addition_after_loss(watch, "tree");
+    remove_tree("tree");
+    await_change(watch, BERTH_CHANGE_REMOVED, "");
+}
+
+TEST_IN_SANDBOX(watch, directory_is_whichever_has_the_path)
+{
+    make_directory("tree");
+    make_directory("next");
+    berth_handle *watch = watch_open("tree", 0);
+    move("tree", "old");
+    await_change(watch, BERTH_CHANGE_REMOVED, "");
+    make_file("old/unseen", 0);
+    move("next", "tree");
+    await_addition_after_loss(watch, "tree");
+    file_remove(port, at("old/unseen"));
+}
+
+TEST_IN_SANDBOX(watch, file_need_not_exist_yet_nor_its_directories)
+{
+    berth_handle *near = watch_open(ODD_NAME, 0);
+    berth_handle *far = watch_open("a/./b/../b/file", 0);
+    make_file(ODD_NAME, 0);
+    await_change(near, BERTH_CHANGE_ADDED, ODD_NAME);
+    make_file(ODD_NAME, 1);
+    await_change(near, BERTH_CHANGE_MODIFIED, ODD_NAME);
+    make_directory("a");
+    make_directory("a/b");
+    make_file("a/b/file", 0);
+    await_change(far, BERTH_CHANGE_ADDED, "file");
+    file_remove(port, at("a/b/file"));
+    await_change(far, BERTH_CHANGE_REMOVED, "file");
+}
+
+TEST_IN_SANDBOX(watch, file_is_followed_when_its_directory_is_replaced)
+{
+    make_directory("etc");
+    make_file("etc/settings", 1);
+    make_directory("next");
+    make_file("next/settings", 2);
+    berth_handle *watch = watch_open("etc/settings", 0);
+    move("etc", "old");
+    await_change(watch, BERTH_CHANGE_REMOVED, "settings");
+    move("next", "etc");
+    await_change(watch, BERTH_CHANGE_ADDED, "settings");
+    file_remove(port, at("etc/settings"));
+    await_change(watch, BERTH_CHANGE_REMOVED, "settings");
+}
+
+/* As Kubernetes updates a mounted setting. */
+TEST_IN_SANDBOX(watch, follows_links_that_are_swapped)
+{
+    make_directory("v0");
+    make_file("v0/real", 1);
+    make_link("v0", "current");
+    make_link("current/real", "settings");
+    berth_handle *file = watch_open("settings", 0);
+    berth_handle *directory = watch_open("current", 0);
+    for (size_t version = 1; version <= 2; version++) {
+        make_directory(numbered("v", version));
+        make_file(version == 1 ? "v1/real" : "v2/real", 1);
+        make_link(numbered("v", version), "next");
+        if (on_windows()) {
+            file_remove(port, at("current")); /* no rename replaces a link to a directory */
+        }
+        move("next", "current");
+        remove_tree(numbered("v", version - 1));
+        await_change(file, BERTH_CHANGE_ADDED, "settings");
+        await_addition_after_loss(directory, "current");
+        make_file("current/real", 2);
+        await_change(file, BERTH_CHANGE_MODIFIED, "settings");
+    }
+}
+
+TEST_IN_SANDBOX(watch, loop_of_links_is_a_file_that_is_not_there)
+{
+    make_link("b", "a");
+    make_link("a", "b");
+    berth_handle *watch = watch_open("a", 0);
+    file_remove(port, at("b"));
+    make_file("b", 0);
+    await_change(watch, BERTH_CHANGE_ADDED, "a");
+}
+
+TEST_IN_SANDBOX(watch, file_is_heard_through_its_other_names)
+{
+    if (under_wine()) {
+        sandbox_skip("under Wine: it does not list a file's names");
+    }
+    make_directory("host");
+    make_file("host/real", 1);
+    struct op op = {0};
+    AWAIT_OK(&op, berth_link_create(port, op_ticket(&op), NULL, at("host/real"), at("settings"),
+                                    BERTH_LINK_HARD));
+    berth_handle *watch = watch_open("settings", 0);
+    make_file("host/real", 2);
+    await_change(watch, BERTH_CHANGE_MODIFIED, "settings");
+}
+
+/* More than a user has inotify instances by default. */
+TEST_IN_SANDBOX(watch, many_share_what_they_need_and_each_hears_its_own)
+{
+    enum { FILES = 200 };
+    berth_handle *watches[FILES];
+    size_t descriptors = 0;
+    for (size_t i = 0; i < FILES; i++) {
+        watches[i] = watch_open(numbered("file", i), 0);
+        descriptors = i ? descriptors : process_descriptors();
+    }
+    CHECK_LE(process_descriptors(), descriptors + FILES / 4);
+    for (size_t i = 0; i < FILES; i += 2) {
+        close_and_wait(watches[i]);
+    }
+    for (size_t i = 0; i < FILES; i++) {
+        make_file(numbered("file", i), 0);
+    }
+    struct op op = {0};
+    berth_change change;
+    for (size_t i = 1; i < FILES; i += 2) {
+        AWAIT_OK(&op, berth_watch_read(watches[i], op_ticket(&op), &change, 1));
+        CHECK_STR(change.path, numbered("file", i));
+        file_remove(port, at(change.path));
+    }
 }
 
 TEST_IN_SANDBOX(watch, bad_arguments_are_refused)
@@ -229,8 +367,10 @@ TEST_IN_SANDBOX(watch, bad_arguments_are_refused)
     CHECK_INVALID(berth_watch_open(port, op_ticket(&op), NULL, "", 0));
     CHECK_INVALID(berth_watch_open(port, op_ticket(&op), NULL, at(""), 2));
     CHECK_INVALID(berth_watch_open(NULL, op_ticket(&op), NULL, at(""), 0));
-    AWAIT_STATUS(&op, berth_watch_open(port, op_ticket(&op), NULL, at("missing"), 0),
-                 BERTH_NOT_FOUND);
+    char name[300] = {0};
+    memset(name, 'n', sizeof name - 1);
+    AWAIT_STATUS(&op, berth_watch_open(port, op_ticket(&op), NULL, at(name), 0),
+                 BERTH_NAME_TOO_LONG);
     CHECK(!op.result.opened);
     berth_handle *watch = watch_open("", 0);
     CHECK_INVALID(berth_watch_read(watch, op_ticket(&op), NULL, 1));

@@ -61,6 +61,11 @@ OPENER(open64, (const char *path, int flags, mode_t mode), (path, flags, mode))
 OPENER(openat64, (int at, const char *path, int flags, mode_t mode), (at, path, flags, mode))
 OPENER(eventfd, (unsigned count, int flags), (count, flags))
 OPENER(epoll_create1, (int flags), (flags))
+OPENER(inotify_init1, (int flags), (flags))
+
+FALLIBLE(void *, opendir, (const char *path), (path), EMFILE, NULL, 0)
+FALLIBLE(int, inotify_add_watch, (int instance, const char *path, uint32_t mask),
+         (instance, path, mask), ENOSPC, -1, 0)
 
 WRAPPER(long, syscall, (long number, long a, long b, long c, long d, long e, long f))
 {

@@ -2,6 +2,17 @@
 
 #include <stdlib.h>
 
+/* Each attempt after a shortage is a loss, for which the program looks at everything. */
+#define SHORTAGE_PAUSE (250 * BERTH_MILLISECOND)
+
+typedef struct open_args {
+    char *path;
+    uint32_t flags;
+    berth_handle *opened;
+} open_args;
+
+BRT_KEYED_ARGS(open_args, open_args_of);
+
 typedef struct read_args {
     berth_change *changes;
     size_t capacity;
@@ -9,27 +20,43 @@ typedef struct read_args {
 
 BRT_ARGS(read_args, read_args_of);
 
-static brt_next advance_open(brt_op *op, brt_result result)
+static brt_result result_of(berth_status status)
 {
-    brt_watch_open_args *args = brt_watch_open_args_of(op);
-    result = brt_step_wrap(op, result, (brt_identity){.kind = BRT_HANDLE_WATCH}, &args->opened);
-    if (!result.status) {
-        brt_watch_attach(args->opened, args->watch);
-    } else if (args->watch) {
-        brt_watch_free(args->watch);
+    return (brt_result){.status = (int)status, .native_error = status ? berth_native_error() : 0};
+}
+
+/* It makes the handle too, since a watch cannot be freed under a home's lock. */
+brt_result brt_watch_perform_open(brt_op *op)
+{
+    open_args *args = open_args_of(op);
+    berth_port *port = brt_op_port(op);
+    brt_watch *watch;
+    berth_status status = brt_watch_make(port, args->path, args->flags & BERTH_WATCH_TREE, &watch);
+    if (status) {
+        return result_of(status);
     }
-    args->watch = NULL;
-    return brt_step_advance(op, result);
+    status = brt_handle_attach(port, (brt_identity){.kind = BRT_HANDLE_WATCH}, -1, &args->opened);
+    if (status) {
+        brt_watch_free(watch);
+    } else {
+        brt_watch_attach(args->opened, watch);
+    }
+    return brt_outcome((int)status, 0);
 }
 
 static void clean_up_open(brt_op *op)
 {
-    free(brt_watch_open_args_of(op)->path);
+    free(open_args_of(op)->path);
 }
 
 static void describe_open(const brt_op *op, berth_completion *completion)
 {
-    completion->opened = brt_watch_open_args_of(op)->opened;
+    completion->opened = open_args_of(op)->opened;
+}
+
+brt_result brt_watch_perform_read(brt_op *op)
+{
+    return result_of(brt_watch_update(brt_watch_of(brt_op_handle(op))));
 }
 
 static brt_next start_read(brt_op *op)
@@ -40,8 +67,23 @@ static brt_next start_read(brt_op *op)
         op->done = brt_changes_take(&watch->changes, args->changes, args->capacity);
         return brt_op_end(op, BERTH_OK, 0);
     }
-    return watch->failure ? brt_op_end(op, watch->failure, watch->native_error)
-                          : brt_step_start(op);
+    berth_status failure = watch->failure;
+    if (failure) {
+        watch->failure = BERTH_OK;
+        return brt_is_shortage(failure) ? brt_op_pause(op, SHORTAGE_PAUSE, BERTH_OK)
+                                        : brt_op_end(op, failure, watch->native_error);
+    }
+    return !watch->behind && brt_inbox_await(&watch->inbox, op) ? BRT_UNDER_WAY
+                                                                : brt_step_start(op);
+}
+
+static bool withdraw_read(brt_op *op)
+{
+    if (op->phase != BRT_PARKED) {
+        return brt_step_withdraw(op);
+    }
+    brt_wait_queue_remove(&brt_watch_of(brt_op_handle(op))->inbox.reader, op);
+    return true;
 }
 
 /* If the read has been stopped, what its step found is kept for the next one. */
@@ -60,7 +102,7 @@ static const brt_provider open_provider = {
     .name = "watch_open",
     BRT_SYSTEM_STEPS(brt_system_watch_open),
     .start = brt_step_start,
-    .advance = advance_open,
+    .advance = brt_step_advance,
     .clean_up = clean_up_open,
     .describe = describe_open,
 };
@@ -69,9 +111,10 @@ static const brt_provider read_provider = {
     .name = "watch_read",
     .handles = BRT_ON(WATCH),
     .queue = BRT_INBOUND,
-    BRT_SYSTEM_STEPS(brt_system_watch_read),
+    .system = &brt_system_watch_read,
     .start = start_read,
     .advance = advance_read,
+    .withdraw = withdraw_read,
     .memory = {BRT_IN_PLACE(read_args, changes)},
 };
 
@@ -83,8 +126,8 @@ berth_status berth_watch_open(berth_port *port, berth_ticket *ticket, void *key,
         return status;
     }
     brt_op *op = brt_op_of(ticket);
-    brt_watch_open_args *args = brt_watch_open_args_of(op);
-    *args = (brt_watch_open_args){.flags = flags};
+    open_args *args = open_args_of(op);
+    *args = (open_args){.flags = flags};
     status = brt_text_copy(path, BERTH_PATH_MAX, &args->path);
     return brt_start_on_port(port, op, key,
                              status ? status : brt_unless(flags <= BERTH_WATCH_TREE));
