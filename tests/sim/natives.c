@@ -157,7 +157,7 @@ void sim_lookup_settle(sim_record *record, const berth_completion *completion)
 /* Every name has three addresses. */
 static brt_result resolve(const char *host, berth_address *addresses, size_t capacity)
 {
-    SIM_CHECK(!strcmp(host, "host") && capacity >= 3, "a look-up has the wrong arguments");
+    SIM_CHECK(!strncmp(host, "host", 4) && capacity >= 3, "a look-up has the wrong arguments");
     sim_sleep(sim_duration());
     for (uint8_t i = 0; i < 3; i++) {
         addresses[i] = (berth_address){.family = BERTH_IPV4, .bytes = {i}};

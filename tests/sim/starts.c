@@ -65,7 +65,8 @@ static berth_status call_on_port(sim_record *record, berth_ticket *ticket)
     case SIM_RESOLVE:
         record->size = 1 + sim_below(2);
         record->data = sim_new(record->size * sizeof(berth_address));
-        return berth_resolve(port, ticket, record, "host", 1, (void *)record->data, record->size);
+        return berth_resolve(port, ticket, record, sim_one_in(2) ? "host" : "host2", 1,
+                             (void *)record->data, record->size);
     case SIM_DIAL:
         return berth_connect_host(port, ticket, record, sim_one_in(3) ? "0" : "host",
                                   (uint16_t)record->number); /* see lookups.h */

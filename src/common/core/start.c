@@ -140,9 +140,9 @@ static berth_status keep_memory(brt_op *op, bool may_copy)
     return status;
 }
 
-bool brt_op_may_skip_start(brt_op *op)
+bool brt_op_needs_local(brt_op *op)
 {
-    return (op->flags & BRT_WANTS_INLINE) && !(brt_is_awaited(op) && keep_memory(op, false));
+    return keep_memory(op, false);
 }
 
 /* Its parent is locked, so the ticket stays berth's even if the operation is over at once. */

@@ -45,9 +45,15 @@ berth_status brt_start_on_handle(berth_handle *handle, brt_op *op, berth_status 
 berth_status brt_start_on_port(berth_port *port, brt_op *op, void *key, berth_status refusal);
 berth_status brt_op_refuse(brt_op *op, berth_status refusal);
 
+/* Whether an awaited operation is to be refused for a local that would have to stay in place. */
+bool brt_op_needs_local(brt_op *op);
+
 /* Whether a kind with a short cut of its own may complete the operation inline, in place of the
  * calls above. Its arguments are filled in. */
-bool brt_op_may_skip_start(brt_op *op);
+static inline bool brt_op_may_skip_start(brt_op *op)
+{
+    return (op->flags & BRT_WANTS_INLINE) && !(brt_is_awaited(op) && brt_op_needs_local(op));
+}
 
 /* A whole starting call, for a kind that has no arguments. */
 berth_status brt_start_plain(berth_handle *handle, berth_ticket *ticket,

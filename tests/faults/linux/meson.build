@@ -16,6 +16,7 @@ wrapped = [
   'io_uring_queue_exit',
   'io_uring_queue_init_params',
   'malloc',
+  'memfd_create',
   'mmap64',
   'munmap',
   'open64',
