@@ -55,11 +55,15 @@ BERTH_API berth_status berth_local_peer(berth_handle *stream, berth_peer *peer);
 BERTH_API berth_status berth_send_socket(berth_handle *stream, berth_ticket *ticket,
                                          berth_handle *socket);
 
+/* While this many sockets are set aside, a receive of bytes gives BERTH_TOO_MANY_HANDLES. */
+#define BERTH_SOCKETS_ASIDE_MAX 64
+
 /* Completes with the socket that is next in the stream in `opened`, as an adopted one; or with
  * BERTH_END_OF_STREAM. If bytes come next, they stay, and it completes with BERTH_INVALID_ARGUMENT.
- * What is not such a socket is closed, and gives BERTH_NOT_SUPPORTED. A plain receive that reaches
- * a socket loses it and gives meaningless bytes, so ask only for the bytes that come before one. A
- * starting call. */
+ * What is not such a socket is closed, and gives BERTH_NOT_SUPPORTED. A starting call.
+ *
+ * Any other receive, such as a berth_reader's, gives only bytes. It sets aside the sockets that it
+ * passes, and this call gives those first. */
 BERTH_API berth_status berth_recv_socket(berth_handle *stream, berth_ticket *ticket);
 
 /* Makes an anonymous one-way pipe. Gives BERTH_SHUT_DOWN or the system's error. */

@@ -5,6 +5,7 @@
 #include "epoll/epoll.h"
 #include "epoll/foreign.h"
 #include "fs/store.h"
+#include "handover/arrivals.h"
 #include "io/watch/watch.h"
 #include "local/local.h"
 #include "local/peer.h"
@@ -147,6 +148,8 @@ int brt_descriptor_detach(berth_handle *handle)
         brt_device_close(handle);
     } else if (handle->is.kind == BRT_HANDLE_LOCAL_LISTENER) {
         brt_local_unlink(handle);
+    } else if (handle->is.kind == BRT_HANDLE_LOCAL) {
+        brt_arrivals_close(handle);
     } else if (handle->is.kind == BRT_HANDLE_WATCH) {
         brt_watch_free(brt_watch_of(handle));
     } else if (handle->is.kind == BRT_HANDLE_UDP) {

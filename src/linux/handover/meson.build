@@ -1,4 +1,5 @@
 system_sources += files(
+  'arrivals.c',
   'peer.c',
   'socket.c',
 )

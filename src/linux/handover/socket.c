@@ -2,8 +2,8 @@
  * datagrams of its, they go in a parcel: a sealed file in memory, as a second descriptor. */
 #include "io/handover/socket.h"
 
+#include "handover/arrivals.h"
 #include "net/udp.h"
-#include "step/step.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -12,17 +12,9 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-/* The byte, which is otherwise 0. */
-#define WITH_PARCEL 0xB7
 #define SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE)
 
 enum { SOCKET, PARCEL, DESCRIPTORS };
-
-typedef union rights {
-    struct cmsghdr header;
-    /* An adopted stream may be set to deliver credentials too, and those come first. */
-    char room[CMSG_SPACE(sizeof(struct ucred)) + CMSG_SPACE(DESCRIPTORS * sizeof(int))];
-} rights;
 
 /* A write beyond the limit on files would raise a signal. */
 static berth_status make_parcel(const brt_unread *unread, int *parcel)
@@ -83,8 +75,8 @@ static brt_result attempt_send(brt_op *op)
     int parcel = socket->is.kind == BRT_HANDLE_UDP ? brt_udp_of(socket)->parcel : -1;
     int descriptors[DESCRIPTORS] = {[SOCKET] = brt_handle_fd(socket), [PARCEL] = parcel};
     size_t size = parcel < 0 ? sizeof(int) : sizeof descriptors;
-    unsigned char byte = parcel < 0 ? 0 : WITH_PARCEL;
-    rights control = {.room = {0}};
+    unsigned char byte = parcel < 0 ? BRT_CARRIER : BRT_CARRIER_WITH_PARCEL;
+    brt_rights control = {.room = {0}};
     control.header.cmsg_len = CMSG_LEN(size);
     control.header.cmsg_level = SOL_SOCKET;
     control.header.cmsg_type = SCM_RIGHTS;
@@ -101,26 +93,6 @@ static brt_result attempt_send(brt_op *op)
                : brt_failure(errno);
 }
 
-/* Keeps up to `most` of the message's descriptors, closes any others, and gives how many it kept.
- */
-static size_t keep_first(struct msghdr *message, int *kept, size_t most)
-{
-    size_t count = 0;
-    for (struct cmsghdr *part = CMSG_FIRSTHDR(message); part; part = CMSG_NXTHDR(message, part)) {
-        bool has_rights = part->cmsg_level == SOL_SOCKET && part->cmsg_type == SCM_RIGHTS;
-        for (size_t at = 0; has_rights && CMSG_LEN(at) < part->cmsg_len; at += sizeof(int)) {
-            int descriptor;
-            memcpy(&descriptor, CMSG_DATA(part) + at, sizeof descriptor);
-            if (count < most) {
-                kept[count++] = descriptor;
-            } else {
-                close(descriptor);
-            }
-        }
-    }
-    return count;
-}
-
 /* Some sandboxes leave a descriptor out without setting MSG_CTRUNC. */
 static bool none_is_free(const brt_op *op)
 {
@@ -131,12 +103,29 @@ static bool none_is_free(const brt_op *op)
     return spare < 0;
 }
 
+static brt_result take_arrival(brt_op *op, brt_arrival arrival)
+{
+    if (arrival.parcel >= 0) {
+        berth_status status = open_parcel(arrival.parcel, &brt_handover_args_of(op)->unread);
+        if (status) {
+            return brt_outcome((int)status, 0);
+        }
+        close(arrival.parcel);
+    }
+    brt_arrivals_remove_first(brt_op_handle(op));
+    return arrival.socket < 0 ? brt_failure(EMFILE) : (brt_result){.opened = arrival.socket};
+}
+
 /* A peek makes the descriptor too. So plain bytes stay in the stream, and so does a socket for
  * which no descriptor is free, which a real receive would destroy. */
 static brt_result attempt_recv(brt_op *op)
 {
+    const brt_arrival *arrival = brt_arrivals_first(brt_op_handle(op));
+    if (arrival) {
+        return take_arrival(op, *arrival);
+    }
     unsigned char byte;
-    rights control;
+    brt_rights control;
     struct msghdr message = {.msg_iov = &(struct iovec){&byte, 1},
                              .msg_iovlen = 1,
                              .msg_control = &control,
@@ -146,9 +135,10 @@ static brt_result attempt_recv(brt_op *op)
     if (count <= 0) {
         return brt_received(count);
     }
-    int got[DESCRIPTORS];
-    size_t expected = byte == WITH_PARCEL ? DESCRIPTORS : 1;
-    size_t kept = keep_first(&message, got, expected);
+    int got[BRT_RIGHTS_MAX];
+    size_t all = brt_rights_list(&message, got);
+    size_t expected = byte == BRT_CARRIER_WITH_PARCEL ? DESCRIPTORS : 1;
+    size_t kept = all < expected ? all : expected;
     brt_result result = brt_outcome(kept ? BERTH_OK : BERTH_INVALID_ARGUMENT, 0);
     if (kept < expected && ((message.msg_flags & MSG_CTRUNC) || none_is_free(op))) {
         result = brt_failure(EMFILE);
@@ -160,6 +150,11 @@ static brt_result attempt_recv(brt_op *op)
     if (!result.status) {
         count = brt_recv_now(brt_op_fd(op), &byte, 1);
         result = count > 0 ? (brt_result){.opened = got[SOCKET]} : brt_received(count);
+    }
+    if (result.status) {
+        brt_close_all(got + kept, all - kept);
+    } else if (!brt_arrivals_add(brt_op_handle(op), got + kept, all - kept)) {
+        result = brt_outcome(BERTH_NO_MEMORY, 0);
     }
     if (result.status && kept) {
         close(got[SOCKET]);

@@ -23,6 +23,7 @@ typedef struct brt_slot {
     atomic_uchar unproven; /* a bit for each option set, until a connection has inherited it */
     union {
         struct brt_socket_file *socket_file; /* a local listener's, or null */
+        struct brt_arrivals *arrivals;       /* a local stream's, or null */
         struct brt_watch *watch;
         struct brt_linux_child *child; /* a process's, or null */
         struct brt_udp *udp;

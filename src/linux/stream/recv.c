@@ -1,11 +1,13 @@
 /* Receiving from a stream, into the program's buffers or a pool's. */
 #include "io/stream/recv.h"
+#include "handover/arrivals.h"
 #include "stream/device.h"
 #include "uring/batch.h"
 
-static bool on_socket(const brt_op *op)
+/* A batch takes no other receive: one on a local stream would destroy the sockets that it meets. */
+static bool on_tcp(const brt_op *op)
 {
-    return brt_handle_is(brt_op_handle(op), BRT_ON(TCP) | BRT_ON(LOCAL));
+    return brt_op_handle(op)->is.kind == BRT_HANDLE_TCP;
 }
 
 static brt_result receive(brt_op *op, brt_remainder into)
@@ -13,9 +15,12 @@ static brt_result receive(brt_op *op, brt_remainder into)
     if (brt_is_device(brt_op_handle(op))) {
         return brt_device_receive(op, into);
     }
+    if (brt_op_handle(op)->is.kind == BRT_HANDLE_LOCAL) {
+        return brt_local_receive(brt_op_handle(op), into);
+    }
     int source = brt_op_fd(op);
     struct msghdr message = brt_remainder_message(&into);
-    if (!on_socket(op)) {
+    if (!on_tcp(op)) {
         return brt_received(brt_or_error(readv(source, message.msg_iov, (int)message.msg_iovlen)));
     }
     ssize_t count = into.count == 1 ? brt_recv_now(source, into.first.data, into.first.size)
@@ -35,7 +40,7 @@ static bool prepare_plain(brt_op *op)
 {
     brt_remainder into = brt_cursor_remainder(&brt_recv_args_of(op)->into);
     brt_batch_describe(op, BRT_TRANSFER_RECV, into.first, 0);
-    return into.count == 1 && on_socket(op);
+    return into.count == 1 && on_tcp(op);
 }
 
 static brt_result plain_failed(brt_op *op, ssize_t result)
@@ -91,7 +96,7 @@ static brt_result receive_pooled(brt_op *op)
 
 static bool prepare_pooled(brt_op *op)
 {
-    berth_buffer buffer = on_socket(op) ? take_buffer(op) : (berth_buffer){0};
+    berth_buffer buffer = on_tcp(op) ? take_buffer(op) : (berth_buffer){0};
     brt_batch_describe(op, BRT_TRANSFER_RECV, buffer, 0);
     return buffer.data;
 }

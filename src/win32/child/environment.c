@@ -98,7 +98,7 @@ static wchar_t *pwd_entry(const wchar_t *directory)
     if (!text) {
         return NULL;
     }
-    wmemcpy(text, PWD_IS, name);
+    wmemcpy(text, PWD_IS, name + 1);
     for (size_t i = 0; directory[i]; i++) {
         text[name + i] = directory[i] == L'\\' ? L'/' : directory[i];
     }

@@ -2,6 +2,7 @@
 #include "io/stream/recv.h"
 #include "io/stream/send.h"
 #include "iocp/step.h"
+#include "pipe/handover.h"
 #include "stream/gather.h"
 #include "stream/helper_thread.h"
 
@@ -41,6 +42,9 @@ static brt_result receive(brt_op *op, brt_remainder rest)
         if (brt_has_helpers(stream)) {
             return brt_helper_begin(op, (berth_buffer){rest.first.data, size});
         }
+        if (brt_arrivals_are_full(stream)) {
+            return brt_outcome(BERTH_TOO_MANY_HANDLES, 0);
+        }
         return brt_step_called(
             op, ReadFile(brt_object_of(stream), rest.first.data, size, NULL, overlapped));
     }
@@ -58,10 +62,10 @@ static brt_result recv_begin(brt_op *op)
 
 /* Bytes that came with an error are delivered: the rest of a pipe's message follows, a cancel has
  * lost the race, and anything worse will happen again. */
-static brt_result recv_end(brt_op *op, DWORD code, uint64_t bytes)
+static brt_result received(brt_op *op, void *data, DWORD code, uint64_t bytes)
 {
     if (bytes) {
-        return brt_outcome(BERTH_OK, bytes);
+        return brt_arrivals_sift(brt_op_handle(op), data, (size_t)bytes);
     }
     if (!code) {
         /* On a pipe it is an empty message, which is not the end. */
@@ -71,6 +75,11 @@ static brt_result recv_end(brt_op *op, DWORD code, uint64_t bytes)
     bool ended =
         code == ERROR_BROKEN_PIPE || code == ERROR_PIPE_NOT_CONNECTED || code == ERROR_HANDLE_EOF;
     return ended ? brt_outcome(BERTH_END_OF_STREAM, 0) : brt_result_of(code, 0);
+}
+
+static brt_result recv_end(brt_op *op, DWORD code, uint64_t bytes)
+{
+    return received(op, brt_cursor_remainder(&brt_recv_args_of(op)->into).first.data, code, bytes);
 }
 
 /* A receive of no bytes ends when there is data, and leaves that where it is. Not every object
@@ -99,14 +108,14 @@ static brt_result recv_pooled_end(brt_op *op, DWORD code, uint64_t bytes)
     if (op->progress == AWAITING_DATA) {
         /* These two say that a message waits, in a pipe and in a mailslot. */
         if (code && code != ERROR_MORE_DATA && code != ERROR_INSUFFICIENT_BUFFER) {
-            return recv_end(op, code, 0);
+            return received(op, NULL, code, 0);
         }
         op->progress = HAS_DATA;
         return brt_outcome(BRT_AGAIN, 0);
     }
-    brt_result result = recv_end(op, code, bytes);
+    brt_recv_pooled_args *args = brt_recv_pooled_args_of(op);
+    brt_result result = received(op, args->buffer, code, bytes);
     if (result.status) {
-        brt_recv_pooled_args *args = brt_recv_pooled_args_of(op);
         berth_buffer_release(args->pool, args->buffer);
         args->buffer = NULL;
         op->progress = AWAITING_DATA;

@@ -59,10 +59,13 @@ TEST(udp_offload, socket_can_be_closed_in_the_middle_of_a_run)
     CHECK_OK(berth_port_destroy(pair.port));
 }
 
-static berth_handle *hand_over(struct link link, berth_handle *socket)
+/* A plain receive that comes first sets the socket aside. */
+static berth_handle *hand_over(struct link link, berth_handle *socket, bool aside)
 {
     struct op sending = {0}, op = {0};
     CHECK_OK(berth_send_socket(link.writer, op_ticket(&sending), socket));
+    if (aside)
+        check_carries(link.writer, link.reader);
     AWAIT_OK(&op, berth_recv_socket(link.reader, op_ticket(&op)));
     CHECK_OK(op_await(&sending).status);
     return op.result.opened;
@@ -78,7 +81,7 @@ TEST_WITH_WORKERS(udp_offload, socket_is_handed_over_in_the_middle_of_runs_with_
     for (int i = 0; i < RUNS; i++)
         send_run(pair.sender, COUNT, SIZE, pair.destination);
     receive_run(pair.receiver, 0, 2, SIZE);
-    pair.receiver = hand_over(link, pair.receiver);
+    pair.receiver = hand_over(link, pair.receiver, false);
 
     struct op op = {0};
     berth_datagram *one = run_make(1, SIZE, (berth_address){0});
@@ -89,7 +92,7 @@ TEST_WITH_WORKERS(udp_offload, socket_is_handed_over_in_the_middle_of_runs_with_
     info.local.port = pair.destination.port;
     CHECK(same_address(one->address, pair.source) && same_address(info.local, pair.destination));
 
-    pair.receiver = hand_over(link, hand_over(link, pair.receiver));
+    pair.receiver = hand_over(link, hand_over(link, pair.receiver, true), false);
     for (size_t i = 0; i < RUNS; i++)
         receive_run(pair.receiver, i ? 0 : 3, COUNT, SIZE);
     check_nothing_more_comes(pair);

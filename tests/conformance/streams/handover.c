@@ -127,6 +127,99 @@ TEST_WITH_WORKERS(handover, sockets_keep_their_place_among_bytes)
     free(data);
 }
 
+static berth_address send_udp_socket(berth_handle *stream)
+{
+    berth_address address;
+    send_and_close(stream, plain_udp(&address));
+    return address;
+}
+
+static void send_bytes(berth_handle *stream, const void *data, size_t size)
+{
+    struct op op = {0};
+    AWAIT_OK(&op, berth_send(stream, op_ticket(&op), data, size));
+}
+
+/* The sizes cut what carries a socket at its start, in its middle, and not at all. */
+TEST(handover, plain_receive_gives_only_bytes_and_sets_sockets_aside)
+{
+    static const size_t sizes[] = {1, 2, 3, 4, 5, 20, 300, 700, 4000};
+    static const char sent[] = "ab\0\0berth-\xF7\0";
+    berth_port *port = port_with_workers(2);
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        struct link link = link_open(port, LOCAL);
+        berth_address addresses[4];
+        send_bytes(link.writer, sent, 3);
+        addresses[0] = send_udp_socket(link.writer);
+        addresses[1] = send_udp_socket(link.writer);
+        send_bytes(link.writer, sent + 3, 8);
+        addresses[2] = send_udp_socket(link.writer);
+        send_bytes(link.writer, sent + 11, sizeof sent - 11);
+        addresses[3] = send_udp_socket(link.writer);
+        close_and_wait(link.writer);
+        char got[4100];
+        size_t size = 0;
+        struct op op = {0};
+        while (!AWAIT(&op, berth_recv(link.reader, op_ticket(&op), got + size, sizes[i])).status) {
+            size += op.result.bytes;
+            CHECK(op.result.bytes && size <= sizeof sent);
+        }
+        CHECK_STATUS(op.result.status, BERTH_END_OF_STREAM);
+        CHECK(size == sizeof sent && !memcmp(got, sent, size));
+        for (size_t n = 0; n < COUNT_OF(addresses); n++)
+            CHECK(same_address(local_address(receive_socket(link.reader)), addresses[n]));
+        AWAIT_STATUS(&op, berth_recv_socket(link.reader, op_ticket(&op)), BERTH_END_OF_STREAM);
+    }
+    CHECK_OK(berth_port_destroy(port));
+}
+
+TEST(handover, buffered_reader_reads_the_line_before_each_socket)
+{
+    struct link link = link_open(port_with_workers(1), LOCAL);
+    berth_address addresses[3];
+    for (size_t i = 0; i < COUNT_OF(addresses); i++) {
+        send_bytes(link.writer, "udp\n", 4);
+        addresses[i] = send_udp_socket(link.writer);
+    }
+    berth_reader reader;
+    struct op op = {0};
+    CHECK_OK(berth_reader_init(&reader, link.reader, NULL));
+    for (size_t i = 0; i < COUNT_OF(addresses); i++) {
+        CHECK_STR(AWAIT_OK(&op, berth_reader_read_line(&reader, op_ticket(&op), 10)).buffer, "udp");
+        CHECK(same_address(local_address(receive_socket(link.reader)), addresses[i]));
+    }
+    CHECK_OK(berth_reader_clear(&reader));
+    CHECK_OK(berth_port_destroy(link.port));
+}
+
+TEST(handover, plain_receive_is_refused_while_the_most_sockets_are_aside)
+{
+    struct link link = link_open(port_with_workers(1), LOCAL);
+    struct op op = {0};
+    char byte = 0;
+    for (int i = 0; i < BERTH_SOCKETS_ASIDE_MAX; i++)
+        send_udp_socket(link.writer);
+    send_bytes(link.writer, "x", 1);
+    AWAIT_STATUS(&op, berth_recv(link.reader, op_ticket(&op), &byte, 1), BERTH_TOO_MANY_HANDLES);
+    receive_socket(link.reader);
+    AWAIT_OK(&op, berth_recv(link.reader, op_ticket(&op), &byte, 1));
+    CHECK_EQ(byte, 'x');
+    CHECK_OK(berth_port_destroy(link.port));
+}
+
+TEST(handover, data_that_looks_like_a_socket_stays_data)
+{
+    struct link link = link_open(port_with_workers(1), LOCAL);
+    const char sent[1000] = "\0berth-socket-1";
+    char got[sizeof sent];
+    struct op op = {0};
+    send_bytes(link.writer, sent, sizeof sent);
+    CHECK_EQ(AWAIT_OK(&op, berth_recv(link.reader, op_ticket(&op), got, sizeof got)).bytes,
+             sizeof got);
+    CHECK(!memcmp(got, sent, sizeof sent));
+    CHECK_OK(berth_port_destroy(link.port));
+}
+
 TEST(handover, receive_times_out_and_then_outlives_the_sender)
 {
     struct link link = link_open(port_with_workers(1), LOCAL);

@@ -48,6 +48,48 @@ TEST(handover, unwanted_descriptors_are_closed)
     CHECK_OK(berth_port_destroy(port));
 }
 
+TEST(handover, another_programs_bytes_stay_and_each_of_its_sockets_is_kept_until_the_close)
+{
+    berth_port *port = port_with_workers(1);
+    int ends[2];
+    berth_address addresses[2];
+    CHECK_CALL(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+    berth_handle *stream = adopt_descriptor(port, ends[0]);
+    int sent[] = {(int)plain_udp(&addresses[0]), ends[1], (int)plain_udp(&addresses[1])};
+    size_t descriptors = process_descriptors();
+    for (int i = 0; i < 3; i++)
+        send_descriptors(ends[1], sent, COUNT_OF(sent));
+    struct op op = {0};
+    char text[4] = "";
+    for (size_t i = 0; i < 4; i++) {
+        if (i == 2)
+            AWAIT_OK(&op, berth_recvv(stream, op_ticket(&op),
+                                      (berth_buffer[]){{text, 0}, {text, 3}}, 2));
+        berth_handle *socket = AWAIT_OK(&op, berth_recv_socket(stream, op_ticket(&op))).opened;
+        CHECK(same_address(local_address(socket), addresses[i % 2]));
+        CHECK_EQ(fcntl(descriptor_of(socket), F_GETFD), FD_CLOEXEC);
+        close_and_wait(socket);
+    }
+    AWAIT_OK(&op, berth_recv(stream, op_ticket(&op), text + 1, 2));
+    CHECK_STR(text, "xx");
+    close_and_wait(stream);
+    CHECK_EQ(process_descriptors(), descriptors - 1);
+    CHECK_OK(berth_port_destroy(port));
+}
+
+TEST(handover, socket_that_a_plain_receive_had_no_descriptor_for_is_reported)
+{
+    SKIP_UNDER_GVISOR("it drops a descriptor without saying so");
+    struct link link = link_open(port_with_workers(1), LOCAL);
+    struct op op = {0};
+    AWAIT_OK(&op, berth_send_socket(link.writer, op_ticket(&op), tcp_pair_open(link.port).server));
+    limit_resource(RLIMIT_NOFILE, 1);
+    check_carries(link.writer, link.reader);
+    limit_resource(RLIMIT_NOFILE, 1024);
+    AWAIT_STATUS(&op, berth_recv_socket(link.reader, op_ticket(&op)), BERTH_TOO_MANY_HANDLES);
+    CHECK_OK(berth_port_destroy(link.port));
+}
+
 TEST(handover, socket_waits_while_no_descriptor_is_free)
 {
     struct link link = link_open(port_with_workers(1), LOCAL);

@@ -286,6 +286,15 @@ TEST(win32_udp, rest_of_a_run_goes_with_a_socket_that_is_handed_over)
         size_t room = done < 4 ? 2 : COUNT - done;
         done += finish(pair, berth_recv_batch(pair.receiver, tickets, run + done, room));
         CHECK_OK(berth_send_socket(ends[0], &tickets[0], pair.receiver));
+        if (done == 4) { /* a plain receive sets it aside */
+            char byte = 0;
+            CHECK_OK(berth_recv(ends[1], &tickets[1], &byte, 1));
+            CHECK_OK(wait_one(pair.port).status);
+            CHECK_OK(berth_send(ends[0], &tickets[0], "x", 1));
+            finish_both(pair, tickets, opened);
+            CHECK_EQ(byte, 'x');
+            CHECK_OK(berth_post(pair.port, &tickets[0], NULL, 0));
+        }
         CHECK_OK(berth_recv_socket(ends[1], &tickets[1]));
         finish_both(pair, tickets, opened);
         pair.receiver = opened[1];
