@@ -104,17 +104,17 @@ static SECURITY_INFORMATION change_by(berth_port *port, const char *path, const 
 
 TEST(win32_private, setting_a_mode_makes_a_file_private_and_undoes_only_that)
 {
+    const SECURITY_INFORMATION protects = PROTECTED_DACL_SECURITY_INFORMATION;
+    const SECURITY_INFORMATION inherits = UNPROTECTED_DACL_SECURITY_INFORMATION;
     void (*real)(void);
     SUBSTITUTE(GetSecurityInfo, give_list, real);
     SUBSTITUTE(SetSecurityInfo, note_list, real);
     berth_port *port = port_with_workers(1);
     struct scratch it;
     close_and_wait(scratch_create(port, &it, 1));
-    CHECK_EQ(change_by(port, it.path, "D:(A;ID;FA;;;WD)", 0600),
-             PROTECTED_DACL_SECURITY_INFORMATION);
+    CHECK_EQ(change_by(port, it.path, "D:(A;ID;FA;;;WD)", 0600), protects);
     CHECK_EQ(changed_entries, 4);
-    CHECK_EQ(change_by(port, it.path, "D:P(A;;FA;;;S-1-3-4)", 0644),
-             UNPROTECTED_DACL_SECURITY_INFORMATION);
+    CHECK_EQ(change_by(port, it.path, "D:P(A;;FA;;;S-1-3-4)", 0644), inherits);
     CHECK_EQ(changed_entries, 0);
     CHECK_EQ(change_by(port, it.path, "D:P(A;;FA;;;BA)", 0644), 0);
     CHECK_EQ(change_by(port, it.path, "D:(A;ID;FA;;;S-1-3-4)", 0644), 0);
