@@ -1,5 +1,8 @@
 """An exit while a worker does TLS. The program is leaver.c."""
 
+import os
+from unittest import mock
+
 import harness
 import pki
 
@@ -15,7 +18,9 @@ class Exit(harness.ExampleTest):
     def test_openssl_that_was_used_before_waits_for_the_worker(self) -> None:
         if harness.UNDER_WINE:
             self.skipTest("OpenSSL's DLL frees itself after the other threads have ended")
-        self.assert_leaves(1, "waited, not connected")
+        # What is released after OpenSSL has gone cannot be freed.
+        with mock.patch.dict(os.environ, ASAN_OPTIONS="detect_leaks=0"):
+            self.assert_leaves(1, "waited, not connected")
 
 
 harness.main()
