@@ -1,4 +1,5 @@
-/* The two Linux backends. They differ only in that io_uring makes its transfers in batches. */
+/* The two Linux backends. They differ in that io_uring makes its transfers in batches, and has a
+ * ring for the disk. */
 #include "guest/exit.h"
 #include "handle/close.h"
 #include "handle/descriptor.h"
@@ -32,7 +33,7 @@ static berth_status open_with(berth_port *port, unsigned supported)
 static berth_status open_epoll(berth_port *port, const char **why)
 {
     *why = "the kernel refuses it";
-    return open_with(port, ~(1U << BRT_RING));
+    return open_with(port, ~(1U << BRT_RING | 1U << BRT_DISK_RING));
 }
 
 static berth_status open_uring(berth_port *port, const char **why)

@@ -1,6 +1,6 @@
 # Lowest first: see docs/architecture.md.
 system_sources = files('backends.c', 'dispatch.c')
-foreach folder : ['sys', 'kernel', 'lanes', 'step', 'uring', 'epoll', 'scheduler', 'signal',
+foreach folder : ['sys', 'kernel', 'lanes', 'step', 'uring', 'disk', 'epoll', 'scheduler', 'signal',
   'guest', 'stream', 'local', 'net', 'fs', 'directory', 'watch', 'handover', 'child', 'handle']
   subdir(folder)
 endforeach

@@ -45,6 +45,7 @@ extern const scenario scenarios[];
 /* files.c */
 
 berth_status scenario_directories(void);
+berth_status scenario_storage(void);
 berth_status scenario_watches(void);
 
 /* children.c */

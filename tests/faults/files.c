@@ -1,5 +1,5 @@
-/* Scenarios for directories, attributes, locks and watches. Runs share the working directory, and
- * one that fails leaves its files there, so each begins by removing them. */
+/* Scenarios for directories, attributes, storage, locks and watches. Runs share the working
+ * directory, and one that fails leaves its files there, so each begins by removing them. */
 #include "faults.h"
 
 #include <string.h>
@@ -62,6 +62,32 @@ static berth_status locks(void)
     AWAIT(berth_file_lock(file, &ticket, 0, 1, 0));
     AWAIT(berth_file_lock(file, &ticket, 1, 1, BERTH_LOCK_NO_WAIT));
     return finish(berth_file_unlock(file, &ticket, 0, 1));
+}
+
+berth_status scenario_storage(void)
+{
+    static _Alignas(BERTH_FILE_ALIGNMENT) char block[BERTH_FILE_ALIGNMENT];
+    static berth_space_info space;
+    uint32_t flags = BERTH_FILE_READ | BERTH_FILE_WRITE | BERTH_FILE_CREATE;
+    TRY(remove_leftovers());
+    berth_status status = finish(
+        berth_file_open(port, &ticket, NULL, PREFIX "blocks", flags | BERTH_FILE_UNBUFFERED));
+    if (status == BERTH_NOT_SUPPORTED) {
+        status = finish(berth_file_open(port, &ticket, NULL, PREFIX "blocks", flags));
+    }
+    TRY(status);
+    berth_handle *file = result.opened;
+    status = finish(berth_file_write_durable(file, &ticket, block, sizeof block, 0));
+    status = status ? status : finish(berth_file_read(file, &ticket, block, sizeof block, 0));
+    status = status ? status : finish(berth_file_zero(file, &ticket, 0, sizeof block));
+    status =
+        status ? status
+               : finish(berth_file_copy_range(file, &ticket, sizeof block, file, 0, sizeof block));
+    finish(berth_close(file, &ticket));
+    TRY(status);
+    AWAIT(berth_file_copy(port, &ticket, NULL, PREFIX "blocks", PREFIX "copy"));
+    AWAIT(berth_file_space(port, &ticket, NULL, ".", &space));
+    return remove_leftovers();
 }
 
 static berth_status bad_paths(void)

@@ -410,6 +410,7 @@ const scenario scenarios[] = {
     {.name = "pipes", .run = pipes},
     {.name = "files", .run = files},
     {.name = "directories", .run = scenario_directories},
+    {.name = "storage", .run = scenario_storage},
     {.name = "watches", .run = scenario_watches},
     {.name = "timers and jobs", .run = timers_and_jobs},
     {.name = "tracing", .run = timers_and_jobs, .traces = true},

@@ -1,5 +1,6 @@
 /* An actor: one file. Several scribes at once write to regions of their own and read back what they
- * wrote. The last to finish appends, flushes, measures, truncates and closes. */
+ * wrote. The last to finish appends, flushes, measures, truncates and closes. Some files are
+ * unbuffered, and then each transfer is of whole blocks. */
 #include "soak.h"
 
 #include <string.h>
@@ -14,7 +15,8 @@ typedef struct scribe {
     size_t size;
     const uint8_t *source;
     berth_buffer pieces[SOAK_PIECES];
-    uint8_t data[REGION];
+    uint8_t *data; /* aligned, in `room` */
+    uint8_t room[REGION + BERTH_FILE_ALIGNMENT];
 } scribe;
 
 typedef struct file {
@@ -22,7 +24,7 @@ typedef struct file {
     soak_handle file;
     soak_op op;
     atomic_int scribes_left;
-    bool doomed, finished;
+    bool doomed, finished, unbuffered;
     uint64_t size;
     scribe scribes[SCRIBES];
 } file;
@@ -84,7 +86,9 @@ static void on_appended(soak_op *op, const berth_completion *completion)
 static void on_truncated(soak_op *op, const berth_completion *completion)
 {
     file *self = op->context;
-    if (succeeded(op, completion, 0)) {
+    if (self->unbuffered) {
+        on_settled(op, completion);
+    } else if (succeeded(op, completion, 0)) {
         started(self, op,
                 berth_file_append(self->file.handle, soak_on(op, &self->file, on_appended),
                                   soak_pattern, REGION));
@@ -101,6 +105,15 @@ static void scribe_finished(file *self)
         started(self, op,
                 berth_file_truncate(self->file.handle, soak_on(op, &self->file, on_truncated),
                                     self->size));
+    }
+}
+
+static void divide(scribe *own)
+{
+    size_t unit = berth_file_alignment(((file *)own->op.context)->file.handle);
+    soak_divide(&own->random, own->data, own->size / unit, own->pieces);
+    for (size_t i = 0, at = 0; i < SOAK_PIECES; at += own->pieces[i++].size) {
+        own->pieces[i] = (berth_buffer){own->data + at, own->pieces[i].size * unit};
     }
 }
 
@@ -130,7 +143,7 @@ static void read_back(void *argument)
     if (soak_one_in(&own->random, 8)) {
         soak_set_deadline(&own->op, soak_delay(&own->random));
     }
-    soak_divide(&own->random, own->data, own->size, own->pieces);
+    divide(own);
     started(self, &own->op,
             soak_one_in(&own->random, 3)
                 ? berth_file_readv(handle, ticket, own->pieces, SOAK_PIECES, own->offset)
@@ -153,15 +166,18 @@ static void write_next(void *argument)
         scribe_finished(self);
         return;
     }
-    own->size = soak_size(&own->random, REGION);
-    own->offset = own->region + soak_below(&own->random, REGION - own->size + 1);
+    size_t unit = berth_file_alignment(self->file.handle);
+    own->size = soak_size(&own->random, REGION / unit) * unit;
+    own->offset = own->region + soak_below(&own->random, (REGION - own->size) / unit + 1) * unit;
     own->source = soak_pattern + soak_below(&own->random, SOAK_PATTERN_SIZE - own->size);
     memcpy(own->data, own->source, own->size);
-    soak_divide(&own->random, own->data, own->size, own->pieces);
+    divide(own);
     berth_handle *handle = self->file.handle;
     berth_ticket *ticket = soak_on(&own->op, &self->file, on_written);
+    bool durable = soak_one_in(&own->random, 200);
     started(self, &own->op,
-            soak_one_in(&own->random, 3)
+            durable ? berth_file_write_durable(handle, ticket, own->data, own->size, own->offset)
+            : soak_one_in(&own->random, 3)
                 ? berth_file_writev(handle, ticket, own->pieces, SOAK_PIECES, own->offset)
                 : berth_file_write(handle, ticket, own->data, own->size, own->offset));
 }
@@ -171,6 +187,10 @@ static void on_opened(soak_op *op, const berth_completion *completion)
     file *self = op->context;
     if (soak_interrupted(op, completion)) {
         SOAK_CHECK(!completion->opened);
+        return;
+    }
+    if (self->unbuffered && completion->status == BERTH_NOT_SUPPORTED) {
+        self->finished = true; /* the file system has no such mode */
         return;
     }
     soak_expect(op, completion, BERTH_OK);
@@ -195,12 +215,15 @@ static void begin(soak_actor *actor)
         scribe *own = &self->scribes[i];
         soak_enrol(actor, &own->op, "file read or write", self);
         own->random = soak_split(&actor->random);
+        own->data = own->room + (0 - (uintptr_t)own->room) % BERTH_FILE_ALIGNMENT;
         own->region = i * REGION;
         own->turns_left = soak_size(&actor->random, 24);
     }
     char path[BERTH_PATH_MAX + 1];
     soak_scratch_path(actor->slot, path);
     uint32_t flags = BERTH_FILE_READ | BERTH_FILE_WRITE | BERTH_FILE_CREATE | BERTH_FILE_TRUNCATE;
+    self->unbuffered = soak_one_in(&actor->random, 3);
+    flags |= self->unbuffered ? BERTH_FILE_UNBUFFERED : 0;
     soak_op *op = &self->op;
     soak_started(op, berth_file_open(soak_load(&soak.port), soak_owned(op, NULL, on_opened), op,
                                      path, flags));

@@ -57,6 +57,21 @@ bool brt_hold_step(brt_worker *holder, const brt_op *op)
     return true;
 }
 
+bool brt_hold_submission(brt_worker *holder, brt_submitter *submitter, bool busy)
+{
+    bool in_handler = brt_worker_busy(holder) && !brt_worker_blocked(holder);
+    if (!holder->flushing && !(in_handler && (busy || brt_has_backlog(holder)))) {
+        return false;
+    }
+    holder->held_until =
+        (brt_holds_any(holder) ? holder->held_until : berth_now() + LIST_TIME) + TIME_PER_STEP;
+    brt_submitter *held = brt_load_relaxed(&holder->held_submitter);
+    if (!held) {
+        atomic_store(&holder->held_submitter, submitter);
+    }
+    return !held || held == submitter;
+}
+
 static berth_handle *reversed(berth_handle *handle)
 {
     berth_handle *first = NULL;
@@ -153,11 +168,8 @@ static berth_handle *make_in_batches(const brt_backend *backend, berth_handle *h
     return reversed(left);
 }
 
-void brt_held_flush(brt_worker *worker)
+static void make_steps(brt_worker *worker)
 {
-    if (brt_here()->serving == worker) {
-        worker->backlog = false; /* or what the flush starts could be held, and left behind */
-    }
     if (!atomic_load(&worker->newest_held)) {
         return;
     }
@@ -178,4 +190,24 @@ void brt_held_flush(brt_worker *worker)
         brt_lock_drop(&handle->home.lock);
     }
     atomic_fetch_sub(&unflushed_lists, 1);
+}
+
+/* A read that misses the cache goes on to the submitter, so that comes last. */
+void brt_held_flush(brt_worker *worker)
+{
+    bool own = brt_here()->serving == worker;
+    if (own) {
+        worker->backlog = false; /* or what the flush starts could be held, and left behind */
+        worker->flushing = true;
+    }
+    make_steps(worker);
+    if (own) {
+        worker->flushing = false;
+    }
+    if (atomic_load(&worker->held_submitter)) {
+        brt_submitter *submitter = atomic_exchange(&worker->held_submitter, NULL);
+        if (submitter) {
+            submitter->submit(submitter);
+        }
+    }
 }

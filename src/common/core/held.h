@@ -29,7 +29,7 @@ static inline brt_worker *brt_holder_of(const brt_op *op)
 
 static inline bool brt_holds_any(const brt_worker *worker)
 {
-    return brt_load_relaxed(&worker->newest_held);
+    return brt_load_relaxed(&worker->newest_held) || brt_load_relaxed(&worker->held_submitter);
 }
 
 /* Whether other steps are likely to be made with one that the worker holds now. */
@@ -40,6 +40,17 @@ static inline bool brt_has_backlog(const brt_worker *worker)
 
 /* With the home locked. The caller then leaves the operation BRT_HELD, unless this gives false. */
 bool brt_hold_step(brt_worker *holder, const brt_op *op);
+
+/* A queue of the backend's, for steps that wait in the kernel and are cheaper to submit together.
+ */
+typedef struct brt_submitter {
+    void (*submit)(struct brt_submitter *self); /* any thread, with no home locked */
+} brt_submitter;
+
+/* For the worker's own thread, with the submitter's queue locked: gives true if the worker's next
+ * flush will call it. That is worth waiting for if the worker has a backlog, or the device is
+ * `busy`. */
+bool brt_hold_submission(brt_worker *holder, brt_submitter *submitter, bool busy);
 
 /* For the worker's own thread. */
 static inline bool brt_held_overdue(const brt_worker *worker)

@@ -55,8 +55,10 @@ typedef struct brt_worker {
     atomic_bool in_callback;
     _Atomic uint64_t started, ended;
     struct brt_worker *outer; /* the thread's record for another port where it is present */
-    bool backlog;             /* the backend's word that it had more completions in hand */
-    berth_time held_until;    /* see core/held.h */
+    _Atomic(struct brt_submitter *) held_submitter;
+    bool flushing;
+    bool backlog;          /* the backend's word that it had more completions in hand */
+    berth_time held_until; /* see core/held.h */
     _Atomic(berth_handle *) newest_held;
     brt_hold callback_hold;
     _Atomic size_t held;

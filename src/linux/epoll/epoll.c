@@ -3,6 +3,7 @@
  * thread and holds no reference to a socket, so whoever has the lane can serve it. */
 #include "epoll/epoll.h"
 
+#include "disk/disk.h"
 #include "epoll/foreign.h"
 #include "kernel/quirks.h"
 #include "sys/sync.h"
@@ -96,6 +97,8 @@ void brt_epoll_reap(brt_lane *lane)
         void *source = lane->events[i].data.ptr;
         if (source == sched->port) {
             brt_foreign_reap(sched->port);
+        } else if ((uintptr_t)source & BRT_DISK_EVENT) {
+            brt_disk_reap((brt_disk *)((uintptr_t)source - BRT_DISK_EVENT));
         } else if (source) {
             serve(source, lane->events[i].events, batches ? &receives : NULL);
         }

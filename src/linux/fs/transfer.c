@@ -1,13 +1,20 @@
-/* Reading, writing and appending. A worker only copies a small read from the cache: whatever may
- * take long, or raise SIGXFSZ, is a file thread's. */
+/* Reading, writing and appending. A worker only copies a small read from memory. What has to wait
+ * is offered to the disk path, and the rest is a file thread's. */
 #include "io/file/transfer.h"
-#include "fs/attributes.h"
+#include "disk/disk.h"
+#include "fs/store.h"
 #include "io/file/append.h"
 #include "io/file/storage.h"
 #include "kernel/features.h"
 #include "uring/batch.h"
 
-#define CACHED_READ_MAX ((size_t)64 * 1024)
+/* Up to the first, a copy costs less than the trip to another thread. Above the second, a batch would
+ * save nothing. */
+#define CACHED_READ_MAX ((size_t)256 * 1024)
+#define BATCHED_READ_MAX ((size_t)64 * 1024)
+
+/* In `progress`: a part of the read was not in the cache. */
+#define MISSED (BRT_DISK_PROGRESS + 1)
 
 static brt_remainder left_of(const brt_op *op)
 {
@@ -19,27 +26,45 @@ static brt_remainder left_of(const brt_op *op)
 static brt_result cached_read_failed(brt_op *op, ssize_t result)
 {
     struct statx about;
-    bool ended = !result && !brt_file_attributes(brt_op_fd(op), &about) &&
-                 S_ISREG(about.stx_mode) && brt_transfer_args_of(op)->offset >= about.stx_size;
-    return brt_outcome(ended ? BERTH_END_OF_STREAM : BRT_BLOCKING, 0);
+    if (!result && !brt_file_attributes(brt_op_fd(op), &about) && S_ISREG(about.stx_mode) &&
+        brt_transfer_args_of(op)->offset >= about.stx_size) {
+        return brt_outcome(BERTH_END_OF_STREAM, 0);
+    }
+    if (result == -EOPNOTSUPP) {
+        brt_store_relaxed(&brt_slot_of(brt_op_handle(op))->device.refuses_nowait, true);
+    }
+    op->progress |= MISSED;
+    return brt_outcome(BRT_AGAIN, 0);
 }
 
-static brt_result read_if_cached(brt_op *op)
+static bool may_be_cached(const brt_op *op)
 {
-    const berth_handle *file = brt_op_handle(op);
-    const brt_transfer_args *args = brt_transfer_args_of(op);
-    berth_buffer buffer = left_of(op).first;
-    if (brt_cursor_has_array(&args->buffers) || buffer.size > CACHED_READ_MAX ||
-        (file->is.file_flags & BERTH_FILE_UNBUFFERED) ||
-        !brt_port_uses(file->home.port, BRT_CACHED_READ)) {
-        return brt_outcome(BRT_BLOCKING, 0);
+    berth_handle *file = brt_op_handle(op);
+    return brt_transfer_args_of(op)->left <= CACHED_READ_MAX && !(op->progress & MISSED) &&
+           !(file->is.file_flags & BERTH_FILE_UNBUFFERED) &&
+           brt_store_of(file) != BRT_FILE_ON_SERVER &&
+           !brt_load_relaxed(&brt_slot_of(file)->device.refuses_nowait) &&
+           brt_port_uses(file->home.port, BRT_CACHED_READ);
+}
+
+/* tmpfs refuses RWF_NOWAIT. It waits only for swap, as the program's own memory may. */
+static brt_result attempt_read(brt_op *op)
+{
+    if (!may_be_cached(op)) {
+        return brt_disk_start(op);
     }
-    brt_worker *holder = file->home.port->batches ? brt_holder_of(op) : NULL;
+    const berth_handle *file = brt_op_handle(op);
+    brt_remainder left = left_of(op);
+    bool in_memory = brt_store_of(file) == BRT_FILE_IN_MEMORY;
+    bool batches = file->home.port->batches && !in_memory && left.count == 1 && left.first.size <= BATCHED_READ_MAX;
+    brt_worker *holder = batches ? brt_holder_of(op) : NULL;
     if (holder && brt_has_backlog(holder) && brt_hold_step(holder, op)) {
         return brt_outcome(BRT_HELD_STEP, 0);
     }
-    struct iovec into = {buffer.data, buffer.size};
-    ssize_t count = preadv2(brt_handle_fd(file), &into, 1, (off_t)args->offset, RWF_NOWAIT);
+    struct msghdr into = brt_remainder_message(&left);
+    ssize_t count =
+        brt_or_error(preadv2(brt_handle_fd(file), into.msg_iov, (int)into.msg_iovlen,
+                             (off_t)brt_transfer_args_of(op)->offset, in_memory ? 0 : RWF_NOWAIT));
     return count > 0 ? brt_sent(count) : cached_read_failed(op, count);
 }
 
@@ -62,7 +87,8 @@ static bool prepare_cached_read(brt_op *op)
     return true;
 }
 
-const brt_system_op brt_system_read = {.attempt = read_if_cached,
+const brt_system_op brt_system_read = {.attempt = attempt_read,
+                                       .cancel = brt_disk_cancel,
                                        .perform = read_file,
                                        .prepare = prepare_cached_read,
                                        .batch_failed = cached_read_failed};
@@ -74,13 +100,18 @@ static bool only_appends(const berth_handle *file)
 }
 
 /* With O_APPEND the kernel would ignore the offset. */
-static brt_result write_file(brt_op *op)
+static brt_result attempt_write(brt_op *op)
 {
-    return only_appends(brt_op_handle(op)) ? brt_failure(EPERM)
-                                           : brt_sent(transfer_with(pwritev, op));
+    return only_appends(brt_op_handle(op)) ? brt_failure(EPERM) : brt_disk_start(op);
 }
 
-const brt_system_op brt_system_write = {.perform = write_file};
+static brt_result write_file(brt_op *op)
+{
+    return brt_sent(transfer_with(pwritev, op));
+}
+
+const brt_system_op brt_system_write = {
+    .attempt = attempt_write, .perform = write_file, .cancel = brt_disk_cancel};
 
 brt_result brt_file_read_now(berth_handle *file, berth_buffer into, uint64_t offset)
 {

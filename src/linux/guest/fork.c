@@ -1,6 +1,7 @@
 /* What a forked child forgets of the Linux backends' process-wide state. */
 #include "port/fork.h"
 #include "child/copies.h"
+#include "disk/aio.h"
 #include "signal/handlers.h"
 #include "sys/thread.h"
 #include "uring/ring.h"
@@ -11,6 +12,7 @@ static void in_child(void)
     brt_copies_forked();
     brt_threads_forked();
     brt_ring_forked();
+    brt_aio_forked();
     brt_forked();
 }
 

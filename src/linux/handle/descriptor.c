@@ -119,6 +119,7 @@ berth_status brt_descriptor_attach(berth_handle *handle)
     }
     if (handle->is.kind == BRT_HANDLE_FILE) {
         brt_slot_of(handle)->device.reopened = -1;
+        brt_slot_of(handle)->disk = 0;
     }
     if (brt_is_device(handle)) {
         brt_device_open(handle);

@@ -10,6 +10,8 @@ typedef enum brt_feature {
     BRT_GATHER,
     BRT_CACHED_OPEN, /* every use of openat2 */
     BRT_CACHED_READ,
+    BRT_AIO,
+    BRT_DISK_RING,
     BRT_CACHESTAT,
     BRT_SPLICE,
     BRT_QUIET_PIPES,

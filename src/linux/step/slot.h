@@ -19,6 +19,7 @@ typedef struct brt_slot {
     uint8_t directions;             /* a bit for each that the set reports */
     atomic_bool irregular; /* it has had an end, an error or urgent data, or would not say so */
 
+    uint8_t disk;          /* a file's device, as disk/disk.c numbers them; or 0 */
     bool same_user_only;   /* a local listener's */
     atomic_uchar unproven; /* a bit for each option set, until a connection has inherited it */
     union {

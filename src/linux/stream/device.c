@@ -43,7 +43,9 @@ void brt_device_open(berth_handle *handle)
 {
     int descriptor = brt_handle_fd(handle);
     struct stat about = {0};
-    fstat(descriptor, &about);
+    if (handle->is.kind != BRT_HANDLE_FILE) { /* which could ask its server */
+        fstat(descriptor, &about);
+    }
     uint8_t type = handle->is.kind == BRT_HANDLE_FILE ? REGULAR
                    : S_ISFIFO(about.st_mode)          ? FIFO
                    : S_ISSOCK(about.st_mode)          ? SOCKET

@@ -2,6 +2,7 @@
  * only for pages that are known to be cached; a file thread does the rest. Where sendfile is
  * refused, or would wait for the peer, the bytes go through a buffer. */
 #include "io/stream/send_file.h"
+#include "fs/store.h"
 #include "guest/sigpipe.h"
 #include "kernel/features.h"
 
@@ -29,7 +30,8 @@ static uint64_t chunk_of(const brt_op *op)
     return args->length < CHUNK ? args->length : CHUNK;
 }
 
-/* The kernel answers only for a file that the process owns or may write. */
+/* The kernel answers only for a file that the process owns or may write. A file server is
+ * asked even about pages that are cached. */
 static bool is_cached(const brt_op *op)
 {
     const brt_send_file_args *args = brt_send_file_args_of(op);
@@ -37,6 +39,7 @@ static bool is_cached(const brt_op *op)
     uint64_t counts[5]; /* the first is of cached pages */
     uint64_t page = (uint64_t)getpagesize();
     return brt_port_uses(brt_op_port(op), BRT_CACHESTAT) &&
+           brt_store_is_local(brt_store_of(args->file)) &&
            !syscall(CACHESTAT_CALL, brt_handle_fd(args->file), range, counts, 0) &&
            counts[0] > (range[0] + range[1] - 1) / page - range[0] / page;
 }

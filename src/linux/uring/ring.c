@@ -22,34 +22,54 @@ static _Thread_local ring_state state;
  * ThreadSanitizer would see a race; passing through this on either side shows it the order. */
 static atomic_uint mappings;
 
+/* A kernel that knows these flags, Linux 6.1 or later, does no work for the ring outside a call. A
+ * sandbox may allow a ring to be made, and not to be used. */
+int brt_ring_open(struct io_uring *made, unsigned entries)
+{
+    struct io_uring_params parameters = {
+        .flags = IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN | IORING_SETUP_SUBMIT_ALL};
+    int error = -io_uring_queue_init_params(entries, made, &parameters);
+    if (error) {
+        return error;
+    }
+    atomic_fetch_add(&mappings, 1);
+    error = -io_uring_get_events(made);
+    error = error ? error : -io_uring_ring_dontfork(made);
+    if (error) {
+        brt_ring_close(made);
+    }
+    return error;
+}
+
+void brt_ring_close(struct io_uring *made)
+{
+    atomic_fetch_add(&mappings, 1);
+    io_uring_queue_exit(made);
+}
+
 static void close_ring(void)
 {
     if (state == USABLE || state == RETIRED) {
-        atomic_fetch_add(&mappings, 1);
-        io_uring_queue_exit(&ring);
+        brt_ring_close(&ring);
     }
     state = REFUSED;
 }
 
-/* A kernel that knows these flags, Linux 6.1 or later, does no work for the ring outside a call. */
 static int open_ring(void)
 {
-    struct io_uring_params parameters = {
-        .flags = IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN | IORING_SETUP_SUBMIT_ALL};
-    int error = -io_uring_queue_init_params(BRT_RING_ENTRIES, &ring, &parameters);
+    int error = brt_ring_open(&ring, BRT_RING_ENTRIES);
     if (error) {
         /* A shortage of descriptors passes, and asking again costs little. */
         state = error == EMFILE || error == ENFILE ? UNMADE : REFUSED;
         return error;
     }
-    atomic_fetch_add(&mappings, 1);
     brt_thread_at_exit(close_ring);
     int registered = io_uring_register_ring_fd(&ring);
     if (registered > 0) {
         close(ring.ring_fd);
         ring.ring_fd = -1;
     }
-    error = registered > 0 ? -io_uring_ring_dontfork(&ring) : -registered;
+    error = registered > 0 ? 0 : -registered;
     state = error ? RETIRED : USABLE;
     return error;
 }
@@ -77,11 +97,9 @@ static const char *why_unusable(int error)
     }
 }
 
-/* A sandbox may allow a ring to be made, and not to be used. */
 static void try_ring(void *outcome)
 {
-    int error = open_ring();
-    *(int *)outcome = error ? error : -io_uring_get_events(&ring);
+    *(int *)outcome = open_ring();
     close_ring();
 }
 

@@ -23,6 +23,11 @@ typedef struct brt_transfer {
     int32_t result; /* a count, or a negated error number */
 } brt_transfer;
 
+/* Makes a ring that only the calling thread may use, or gives an error number; and closes one. */
+struct io_uring;
+int brt_ring_open(struct io_uring *made, unsigned entries);
+void brt_ring_close(struct io_uring *made);
+
 /* Gives 0 if threads can have rings here; else an error number, and in `*why` a static phrase. That
  * is null if the process is only short of threads or descriptors. */
 int brt_ring_probe(const char **why);

@@ -70,7 +70,9 @@ FALLIBLE(int, inotify_add_watch, (int instance, const char *path, uint32_t mask)
 
 WRAPPER(long, syscall, (long number, long a, long b, long c, long d, long e, long f))
 {
-    return number == SYS_openat2 && fails("openat2", EMFILE)
+    return (number == SYS_openat2 && fails("openat2", EMFILE)) ||
+                   (number == SYS_io_setup && fails("io_setup", EAGAIN)) ||
+                   (number == SYS_io_submit && fails("io_submit", EAGAIN))
                ? -1
                : __real_syscall(number, a, b, c, d, e, f);
 }

@@ -209,9 +209,13 @@ static brt_next advance_lock(brt_op *op, brt_result result)
     }
     berth_time took = args->took < ATTEMPT_COST_MAX ? args->took : ATTEMPT_COST_MAX;
     berth_time shared_pause = RETRY_SHARE * set_cost(op, TRIP_COST + took);
-    uint32_t pause = args->pause;
-    args->pause = pause < LONGEST_PAUSE ? 2 * pause : pause;
-    return brt_op_pause(op, pause > shared_pause ? pause : shared_pause, BERTH_OK);
+    berth_time pause = args->pause;
+    args->pause = (uint32_t)(pause < LONGEST_PAUSE ? 2 * pause : pause);
+    while (pause < shared_pause) {
+        pause *= 2;
+    }
+    /* Pauses end on common beats, so that the waiters share their wake-ups. */
+    return brt_op_pause(op, pause - berth_now() % pause, BERTH_OK);
 }
 
 static void clean_up_lock(brt_op *op)

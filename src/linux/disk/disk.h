@@ -1,0 +1,33 @@
+/* The disk path: file transfers that take no thread each.
+ *
+ *   kernel AIO      unbuffered files. The starting thread submits with RWF_NOWAIT, and a file
+ * thread submits again those that would have waited to begin the disk ring   on io_uring: reads
+ * that miss the cache, and what AIO is refused for a run           small buffered writes to one
+ * file, which one file thread makes in a row. The kernel would make them take turns anyway
+ *
+ * A lane has a brt_disk for each device that it uses, with an eventfd in its set. Results come
+ * there, so whoever serves the lane reports them. What a way refuses is left to a blocking call. */
+#ifndef BRT_LINUX_DISK_DISK_H
+#define BRT_LINUX_DISK_DISK_H
+
+#include "disk/request.h"
+
+typedef struct brt_disk brt_disk;
+
+/* The bits of an operation's `progress` that the disk path uses. */
+#define BRT_DISK_PROGRESS 3
+
+/* The end of an entry's `attempt`: gives BRT_SUBMITTED_STEP, or BRT_BLOCKING if no way suits the
+ * transfer. A worker with more to do submits it later, with others. */
+brt_result brt_disk_start(brt_op *op);
+
+/* An entry's `cancel`. Only a step that is not yet under way can be withdrawn. */
+bool brt_disk_cancel(brt_op *op);
+
+/* An event in a lane's set is a disk's if its data has this bit; the rest is the pointer. */
+#define BRT_DISK_EVENT ((uintptr_t)1)
+
+/* With no home locked: reports what has ended. */
+void brt_disk_reap(brt_disk *disk);
+
+#endif
