@@ -8,8 +8,8 @@
 #include "kernel/features.h"
 #include "uring/batch.h"
 
-/* Up to the first, a copy costs less than the trip to another thread. Above the second, a batch would
- * save nothing. */
+/* Up to the first, a copy costs less than the trip to another thread. Above the second, a batch
+ * would save nothing. */
 #define CACHED_READ_MAX ((size_t)256 * 1024)
 #define BATCHED_READ_MAX ((size_t)64 * 1024)
 
@@ -56,7 +56,8 @@ static brt_result attempt_read(brt_op *op)
     const berth_handle *file = brt_op_handle(op);
     brt_remainder left = left_of(op);
     bool in_memory = brt_store_of(file) == BRT_FILE_IN_MEMORY;
-    bool batches = file->home.port->batches && !in_memory && left.count == 1 && left.first.size <= BATCHED_READ_MAX;
+    bool batches = file->home.port->batches && !in_memory && left.count == 1 &&
+                   left.first.size <= BATCHED_READ_MAX;
     brt_worker *holder = batches ? brt_holder_of(op) : NULL;
     if (holder && brt_has_backlog(holder) && brt_hold_step(holder, op)) {
         return brt_outcome(BRT_HELD_STEP, 0);

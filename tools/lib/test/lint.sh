@@ -60,7 +60,7 @@ tidy() {
 tidy_alone() {
     { grep -E "$1" || true; } | xargs -d '\n' -r -P "$(nproc)" -I {} nice clang-tidy --quiet {} -- \
         -Iinclude -D_GNU_SOURCE -Isrc/tls/include -Iexamples/support -Ibench/support -Iexamples/kv \
-        -Iexamples/nbd "${@:2}"
+        -Iexamples/nbd -Isrc/common -Isrc/linux "${@:2}"
 }
 
 # Each file is read as the first build that compiles it reads it. One that neither compiles, such as
