@@ -53,7 +53,7 @@ static bool last_close_may_wait(const berth_handle *handle)
 
 static bool forget_locks(const berth_handle *handle)
 {
-    return handle->is.kind == BRT_HANDLE_FILE && brt_locks_forget(handle);
+    return handle->is.kind == BRT_HANDLE_FILE && brt_locks_forget(handle, NULL);
 }
 
 static void unlock_all(int descriptor)
@@ -86,8 +86,8 @@ static void close_on_file_thread(const berth_handle *handle, int descriptor)
 }
 
 /* A local descriptor is closed at once, as the program may count on. If that could take long, a
- * file thread makes the last close, of a duplicate; or else another worker takes this one's place.
- */
+ * file thread makes the last close, of a duplicate; or else another worker takes this one's place,
+ * as it does while a server releases locks. */
 void brt_release(berth_handle *handle)
 {
     bool locked = forget_locks(handle);

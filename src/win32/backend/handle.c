@@ -3,7 +3,6 @@
 #include "child/child.h"
 #include "directory/list.h"
 #include "fs/file.h"
-#include "io/file/lock.h"
 #include "io/handle/close.h"
 #include "io/watch/watch.h"
 #include "iocp/queue.h"
@@ -331,6 +330,9 @@ void brt_iocp_release(berth_handle *handle)
     if (brt_has_helpers(handle)) {
         brt_helpers_close(brt_device_of(handle)->helpers);
     }
+    if (handle->is.kind == BRT_HANDLE_FILE) {
+        brt_file_unlock_all(handle);
+    }
     /* Clear the value before closing it, since the system can then reuse it for berth_adopt. */
     berth_native native = atomic_exchange(&handle->native, -1);
     if (native != -1 && handle->is.kind != BRT_HANDLE_FOREIGN) {
@@ -344,9 +346,7 @@ void brt_iocp_release(berth_handle *handle)
         brt_watch_free(brt_watch_of(handle));
     } else if (handle->is.kind == BRT_HANDLE_UDP) {
         brt_udp_release(handle);
-    } else if (handle->is.kind == BRT_HANDLE_FILE) {
-        brt_locks_forget(handle);
-    } else {
+    } else if (handle->is.kind != BRT_HANDLE_FILE) {
         free(brt_device_of(handle)->memory);
     }
 }

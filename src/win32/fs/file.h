@@ -17,6 +17,9 @@ DWORD brt_file_read_piece(berth_handle *file, berth_buffer buffer, uint64_t offs
 DWORD brt_file_control(berth_port *port, HANDLE file, DWORD control, berth_buffer request,
                        berth_buffer reply);
 
+/* Before a close, which releases locks only in its own time, and not while there is a duplicate. */
+void brt_file_unlock_all(berth_handle *file);
+
 DWORD brt_file_set_size(HANDLE file, uint64_t size);
 
 #endif

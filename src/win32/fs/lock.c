@@ -1,6 +1,7 @@
 /* Locks on ranges. One that may wait is an overlapped call. The other calls are always synchronous,
  * and may ask a file server, so they are made on a file thread. */
 #include "io/file/lock.h"
+#include "fs/file.h"
 #include "iocp/step.h"
 
 /* An error status of the range that is left to programs. */
@@ -39,9 +40,8 @@ static brt_result lock_end(brt_op *op, DWORD code, uint64_t bytes)
     return brt_result_of(code, 0);
 }
 
-static OVERLAPPED at_offset(const brt_op *op)
+static OVERLAPPED at_offset(uint64_t offset)
 {
-    uint64_t offset = brt_range_args_of(op)->offset;
     return (OVERLAPPED){.Offset = (DWORD)offset, .OffsetHigh = (DWORD)(offset >> 32)};
 }
 
@@ -52,7 +52,7 @@ static brt_result lock_now(brt_op *op)
     if (!event) {
         return brt_result_of(GetLastError(), 0);
     }
-    OVERLAPPED overlapped = at_offset(op);
+    OVERLAPPED overlapped = at_offset(brt_range_args_of(op)->offset);
     overlapped.hEvent = (HANDLE)((uintptr_t)event | 1);
     DWORD code = brt_code_unless(call_lock(op, &overlapped));
     if (code == ERROR_IO_PENDING) {
@@ -64,12 +64,27 @@ static brt_result lock_now(brt_op *op)
     return brt_result_of(code, 0);
 }
 
+static DWORD call_unlock(const berth_handle *file, uint64_t offset, uint64_t size)
+{
+    OVERLAPPED overlapped = at_offset(offset);
+    return brt_code_unless(
+        UnlockFileEx(brt_object_of(file), 0, (DWORD)size, (DWORD)(size >> 32), &overlapped));
+}
+
+static void unlock_range(const berth_handle *file, uint64_t offset, uint64_t size)
+{
+    call_unlock(file, offset, size);
+}
+
+void brt_file_unlock_all(berth_handle *file)
+{
+    brt_locks_forget(file, unlock_range);
+}
+
 static brt_result unlock(brt_op *op)
 {
-    uint64_t size = brt_range_args_of(op)->size;
-    OVERLAPPED overlapped = at_offset(op);
-    DWORD code = brt_code_unless(UnlockFileEx(brt_object_of(brt_op_handle(op)), 0, (DWORD)size,
-                                              (DWORD)(size >> 32), &overlapped));
+    const brt_range_args *args = brt_range_args_of(op);
+    DWORD code = call_unlock(brt_op_handle(op), args->offset, args->size);
     return code == ERROR_NOT_LOCKED ? brt_failure(BERTH_INVALID_ARGUMENT, code)
                                     : brt_result_of(code, 0);
 }

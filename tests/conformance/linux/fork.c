@@ -271,18 +271,23 @@ TEST(fork, child_does_not_keep_the_locks_of_a_closed_file)
     struct scratch scratch;
     struct op op = {0};
     berth_handle *file = scratch_create(port, &scratch, 1);
-    for (int ticketed = 0; ticketed < 2; ticketed++) {
+    for (int ticketed = 1; ticketed >= 0; ticketed--) {
         berth_handle *next = file_open(port, scratch.path, READ_WRITE);
         AWAIT_OK(&op, berth_file_lock(file, op_ticket(&op), 10, 1, 0));
+        int ends[2];
+        CHECK_CALL(pipe(ends));
         pid_t child = fork();
         if (!child)
-            _exit((int)sleep(TEST_TIMEOUT_SECONDS));
-        CHECK_OK(berth_close(file, ticketed ? op_ticket(&op) : NULL));
-        struct op locked = {0};
-        AWAIT_OK(&locked, berth_file_lock(next, op_ticket(&locked), 10, 1, 0));
-        AWAIT_OK(&locked, berth_file_unlock(next, op_ticket(&locked), 10, 1));
-        CHECK(!ticketed || !op_await(&op).status);
-        CHECK(!kill(child, SIGKILL) && waitpid(child, NULL, 0) == child);
+            _exit(close(ends[1]) || read(ends[0], &(char){0}, 1));
+        if (ticketed)
+            close_and_wait(file);
+        else
+            CHECK_OK(berth_close(file, NULL));
+        AWAIT_OK(&op,
+                 berth_file_lock(next, op_ticket(&op), 10, 1, ticketed ? BERTH_LOCK_NO_WAIT : 0));
+        AWAIT_OK(&op, berth_file_unlock(next, op_ticket(&op), 10, 1));
+        CHECK(!close(ends[0]) && !close(ends[1]));
+        await_success(child);
         file = next;
     }
     scratch_finish(port, &scratch);

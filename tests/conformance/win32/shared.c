@@ -245,3 +245,19 @@ TEST(win32_shared, adopted_connection_still_blocks_for_others)
     CHECK(waited);
     CHECK_OK(berth_port_destroy(port));
 }
+
+TEST(final_close, releases_locks_though_the_file_has_a_duplicate)
+{
+    berth_port *port = port_with_workers(1);
+    struct scratch scratch;
+    struct op op = {0};
+    berth_handle *file = scratch_create(port, &scratch, 1);
+    HANDLE copy = duplicate((HANDLE)berth_handle_native(file));
+    AWAIT_OK(&op, berth_file_lock(file, op_ticket(&op), 0, 1, 0));
+    AWAIT_OK(&op, berth_file_lock(file, op_ticket(&op), 5 * GIB, 1, 0));
+    close_and_wait(file);
+    file = file_open(port, scratch.path, READ_WRITE);
+    AWAIT_OK(&op, berth_file_lock(file, op_ticket(&op), 0, 6 * GIB, BERTH_LOCK_NO_WAIT));
+    CHECK(CloseHandle(copy));
+    scratch_finish(port, &scratch);
+}

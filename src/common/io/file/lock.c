@@ -77,7 +77,7 @@ static record *record_of(const brt_op *op)
     return found;
 }
 
-bool brt_locks_forget(const berth_handle *file)
+bool brt_locks_forget(const berth_handle *file, brt_range_unlock *unlock)
 {
     lock_table *table = table_of(file);
     if (!table) {
@@ -89,6 +89,9 @@ bool brt_locks_forget(const berth_handle *file)
     *place = gone ? gone->next : NULL;
     brt_lock_drop(&table->lock);
     bool held = gone && gone->count;
+    for (size_t i = 0; held && unlock && i < gone->count; i++) {
+        unlock(file, gone->ranges[i].offset, gone->ranges[i].size);
+    }
     free(gone ? gone->ranges : NULL);
     free(gone);
     return held;

@@ -18,7 +18,9 @@ BRT_ARGS(brt_range_args, brt_range_args_of);
 
 extern const brt_system_op brt_system_lock, brt_system_unlock;
 
-/* For the backend, as it closes a file. Gives whether the handle held any lock. */
-bool brt_locks_forget(const berth_handle *file);
+/* For the backend, as it closes a file. Gives whether the handle held any lock, and calls `unlock`
+ * for each unless that is null. */
+typedef void brt_range_unlock(const berth_handle *file, uint64_t offset, uint64_t size);
+bool brt_locks_forget(const berth_handle *file, brt_range_unlock *unlock);
 
 #endif
