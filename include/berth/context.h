@@ -14,7 +14,7 @@ BERTH_API berth_context *berth_context_current(void);
 /* Gives a context up. It lasts while a task waits to resume in it. A null context is ignored.
  *
  * A pumped context is pumped until no task does, so cancel its tasks or shut their port down first.
- * Destroy it, and a serial context, before the port: berth_port_destroy does not pump.
+ * Destroy it before the port: berth_port_destroy does not pump.
  * Gives BERTH_OK; for a pumped context, BERTH_INVALID_ARGUMENT on another thread than its own and
  * BERTH_IN_HANDLER inside a task. */
 BERTH_API berth_status berth_context_destroy(berth_context *context);
@@ -36,12 +36,13 @@ BERTH_API berth_status berth_context_create_pumped(berth_wake_callback *wake, vo
  * calling thread's pumped context. */
 BERTH_API berth_status berth_context_pump(berth_context *context, berth_time timeout);
 
-/* Serial contexts: the port's workers run the continuations, one at a time. */
+/* Serial contexts: the port's workers run the continuations, and the handlers of the handles in
+ * the context, one at a time. */
 
-/* Makes a context that shares the serial context of the handle `with` (berth_handle_serialize), or
- * has a new one if `with` is null. The port's tasks enter it with berth_task_switch; those of
- * other ports neither enter nor capture it. Any thread.
- * Gives BERTH_INVALID_ARGUMENT, BERTH_SHUT_DOWN or BERTH_NO_MEMORY. */
+/* Gives the serial context of the handle `with` (berth_handle_serialize), or a new one if `with` is
+ * null, to keep until berth_context_destroy. The port's tasks enter it with berth_task_switch, or
+ * by starting in it; those of other ports neither enter nor capture it. Any thread. Gives
+ * BERTH_INVALID_ARGUMENT, BERTH_SHUT_DOWN or BERTH_NO_MEMORY. */
 BERTH_API berth_status berth_context_create_serial(berth_port *port, berth_handle *with,
                                                    berth_context **context);
 

@@ -5,6 +5,7 @@
 #ifndef BERTH_HANDLE_H
 #define BERTH_HANDLE_H
 
+#include "context.h"
 #include "ticket.h"
 
 /* A descriptor on Linux; a HANDLE or SOCKET on Windows. */
@@ -15,11 +16,24 @@ typedef intptr_t berth_native;
 BERTH_API berth_status berth_handle_set_key(berth_handle *handle, void *key);
 
 /* Puts the handle in a serial context: that of `with`, or a new one if `with` is null. Handlers of
- * the handles in one context run one at a time, in completion order, close handlers included. The
- * context goes when its last handle does. Gives BERTH_IN_USE once the handle has had an operation
+ * the handles in one context run one at a time, in completion order, close handlers included. It
+ * is their thread's current context, so the tasks that they start stay in it. It lasts while a
+ * handle or a task is in it. Gives BERTH_IN_USE once the handle has had an operation
  * or is in a context, BERTH_INVALID_ARGUMENT if `with` is in none or on another port, or
  * BERTH_NO_MEMORY. */
 BERTH_API berth_status berth_handle_serialize(berth_handle *handle, berth_handle *with);
+
+/* The serial context that the handle is in, or is moving to; null if it has none. It is lent, for
+ * as long as the handle stays: berth_context_create_serial gives one to keep. */
+BERTH_API berth_context *berth_handle_context(berth_handle *handle);
+
+/* Moves the handle to a serial context of its port, with operations pending or not. Its handlers
+ * still run one at a time and in completion order. Called inside the old context, the move happens
+ * as that handler ends, and every later handler of the handle runs in the new one. Called
+ * elsewhere, at most one more begins in the old one. A task moves itself, with berth_task_switch.
+ * Gives BERTH_IN_USE for a handle that has had an operation and is in no context, BERTH_CLOSING,
+ * BERTH_INVALID_ARGUMENT or BERTH_NO_MEMORY. */
+BERTH_API berth_status berth_handle_move(berth_handle *handle, berth_context *context);
 
 /* The port that the handle belongs to. */
 BERTH_API berth_port *berth_handle_port(const berth_handle *handle);

@@ -47,7 +47,8 @@ BERTH_API berth_status berth_port_create(const berth_port_options *options, bert
 
 /* Waits for up to `capacity` completions (at most BERTH_BATCH_MAX are returned), without calling
  * their callbacks. It first ends the handler of this thread's previous wait. `count` may be null
- * when `capacity` is 1. Any thread, also inside a callback.
+ * when `capacity` is 1. Any thread, also inside a callback. The completions of tasks and of other
+ * private tickets are not returned: it runs those, and goes on waiting.
  * Gives BERTH_OK (at least one), BERTH_TIMED_OUT, BERTH_SHUT_DOWN (shut down, and nothing is owed),
  * BERTH_WOULD_DEADLOCK (shut down, and all that is owed is the caller's own callback),
  * BERTH_INVALID_ARGUMENT or BERTH_NO_MEMORY. Each completion has a status of its own. */

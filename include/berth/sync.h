@@ -47,6 +47,20 @@ BERTH_API berth_status berth_mutex_try_lock(berth_mutex *mutex);
 /* Hands it to the oldest waiter, if any. Gives BERTH_INVALID_ARGUMENT if it is not locked. */
 BERTH_API berth_status berth_mutex_unlock(berth_mutex *mutex);
 
+/* Plain locks, for short sections. Unlike all else here, one blocks the thread that waits for it,
+ * is not fair, and must not be null. It is not recursive, and the thread that acquired it releases
+ * it: so do not hold it across an await. */
+
+/* Opaque. An all-zero lock is ready for use, and needs no clean-up. */
+typedef struct berth_lock {
+    uint64_t opaque[1];
+} berth_lock;
+
+/* Acquiring waits for the lock. Trying gives false in place of waiting. */
+BERTH_API void berth_lock_acquire(berth_lock *lock);
+BERTH_API bool berth_lock_try_acquire(berth_lock *lock);
+BERTH_API void berth_lock_release(berth_lock *lock);
+
 /* Semaphores. */
 
 /* Opaque. An all-zero semaphore is ready for use, and has no permit: release the first ones. */

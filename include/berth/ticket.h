@@ -48,6 +48,10 @@ typedef uint64_t berth_id;
 /* Prepares the memory of a ticket that is not in use, whatever it holds. `callback` may be null. */
 BERTH_API void berth_ticket_init(berth_ticket *ticket, berth_callback *callback);
 
+/* The same, for a ticket that only its callback can deal with, such as a library's or a task's.
+ * berth_port_wait never returns its completions: it calls the callback. */
+BERTH_API void berth_ticket_init_private(berth_ticket *ticket, berth_callback *callback);
+
 /* Modifiers. Each applies to the ticket's next starting call alone, and returns `ticket`:
  *
  *     berth_recv(socket, berth_with_timeout(&c->ticket, 30 * BERTH_SECOND), buffer, size);

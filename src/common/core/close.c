@@ -73,7 +73,7 @@ void brt_handle_unreferenced(berth_handle *handle)
 void brt_handle_free(berth_handle *handle)
 {
     if (handle->serial) {
-        brt_serial_drop(handle->serial);
+        brt_context_release(&handle->serial->context);
         handle->serial = NULL;
     }
     brt_handle_free_slot(handle);

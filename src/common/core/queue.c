@@ -38,13 +38,10 @@ void brt_op_finish(brt_op *op)
         handle->inline_run = 0;
     }
     brt_op_enter(op, BRT_FINISHED);
-    if (handle && handle->serial && !(op->flags & BRT_INNER)) {
-        op->flags |= BRT_SERIAL;
-        if (!brt_serial_enter(handle->serial, op)) {
-            return;
-        }
+    bool serial = handle && handle->serial && !(op->flags & BRT_INNER);
+    if (!serial || brt_serial_enter(handle->serial, op)) {
+        enqueue(port, op);
     }
-    enqueue(port, op);
 }
 
 static bool outlasted_drain(const brt_op *op)

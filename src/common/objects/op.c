@@ -19,15 +19,26 @@ static brt_op *op_if_free(berth_ticket *ticket)
     return op && (atomic_load(&op->word) & BRT_STATE_MASK) == BRT_FREE ? op : NULL;
 }
 
-void berth_ticket_init(berth_ticket *ticket, berth_callback *callback)
+static inline void init(berth_ticket *ticket, berth_callback *callback, bool is_private)
 {
     if (ticket) {
         brt_op *op = brt_op_of(ticket);
         op->callback = callback;
+        op->is_private = is_private;
         op->provider = 0;
         op->flags = 0;
         atomic_store_explicit(&op->word, BRT_FREE, memory_order_release); /* as brt_op_free */
     }
+}
+
+void berth_ticket_init(berth_ticket *ticket, berth_callback *callback)
+{
+    init(ticket, callback, false);
+}
+
+void berth_ticket_init_private(berth_ticket *ticket, berth_callback *callback)
+{
+    init(ticket, callback, true);
 }
 
 /* The acquire pairs with brt_op_free. */

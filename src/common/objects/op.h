@@ -39,7 +39,7 @@ enum {
     BRT_OWN_KEY = 16,     /* `key` is the completion's, not the handle's */
     BRT_UNDELIVERED = 32, /* counted in its handle's `undelivered` */
     BRT_INNER = 64,       /* berth's own, with a `parent`: see core/inner.h */
-    BRT_SERIAL = 128      /* holds its handle's serial context, or waits for it */
+    BRT_SERIAL = 128      /* holds a serial context, or waits for it */
 };
 
 typedef struct brt_home {
@@ -60,17 +60,21 @@ typedef struct brt_op {
     uint8_t status; /* the final one; while PENDING, why it was asked to stop, or BERTH_OK */
     uint8_t queue;  /* which of its handle's lists it is on */
     union {
-        brt_link link;             /* PENDING: in its handle's list */
-        struct brt_op *next_ready; /* FINISHED: in a serial context's queue, then the backend's */
-        struct {                   /* FREE: modifiers */
+        brt_link link;                 /* PENDING: in its handle's list */
+        struct {                       /* FINISHED */
+            struct brt_op *next_ready; /* in a serial context's queue, then the backend's */
+            struct brt_serial *serial; /* with BRT_SERIAL */
+        };
+        struct { /* FREE: modifiers */
             berth_handle *owner;
             berth_completion *inline_result;
         };
     };
     uint64_t done; /* the completion's `bytes` */
     int32_t native_error;
-    uint16_t wheel : 15;      /* one more than the number of the wheel that its timer is on, or 0 */
+    uint16_t wheel : 14;      /* one more than the number of the wheel that its timer is on, or 0 */
     uint16_t drain_timed : 1; /* its timer is a draining close's, not its own */
+    uint16_t is_private : 1;  /* see berth_ticket_init_private; it lasts from start to start */
     uint16_t progress;        /* the system's, zero at the start: it survives from step to step */
     union {
         _Alignas(8) unsigned char args[40]; /* see BRT_ARGS */

@@ -63,7 +63,7 @@ static void on_back_at_winner(const berth_completion *completion)
 /* The task resumes as a handler of the winner's handle, as after any other await. */
 static void go_back_to(brt_task *task, berth_handle *handle)
 {
-    berth_ticket_init(&task->ticket, on_back_at_winner);
+    berth_ticket_init_private(&task->ticket, on_back_at_winner);
     berth_resume(berth_handle_port(handle), berth_with_owner(&task->ticket, handle), task, 0);
     brt_release_with_port(handle);
 }
@@ -158,7 +158,7 @@ bool berth_branch_open_(berth_task *self, berth_branch *branch)
     branch->result = (berth_completion){.status = BERTH_CANCELLED};
     branch->won = false;
     brt_branch *record = record_of(branch);
-    berth_ticket_init(&record->ticket, on_branch);
+    berth_ticket_init_private(&record->ticket, on_branch);
     record->task = task;
     record->call_failure = BERTH_OK;
 

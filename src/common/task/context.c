@@ -1,4 +1,4 @@
-/* What every context has, and contexts of the program's own. */
+/* Making and destroying contexts, and those of the program's own. */
 #include "task/record.h"
 
 #include <stdlib.h>
@@ -13,16 +13,6 @@ berth_context *brt_context_new(size_t size, berth_schedule_callback *schedule, b
         context->exclusive = exclusive;
     }
     return context;
-}
-
-void brt_context_release(berth_context *context)
-{
-    if (atomic_fetch_sub(&context->references, 1) == 1) {
-        if (context->group) {
-            berth_close(context->group, NULL);
-        }
-        free(context);
-    }
 }
 
 berth_status berth_context_create(const berth_context_options *options, berth_context **context)
@@ -53,17 +43,4 @@ berth_status berth_context_destroy(berth_context *context)
         brt_context_release(context);
     }
     return status;
-}
-
-berth_context *berth_context_current(void)
-{
-    return brt_tasks_here()->current;
-}
-
-berth_context *berth_context_set_current(berth_context *context)
-{
-    brt_task_local *here = brt_tasks_here();
-    berth_context *before = here->current;
-    here->current = context;
-    return before;
 }

@@ -141,7 +141,7 @@ static brt_task *advance(brt_task *task, brt_drive *drive)
 BRT_OWN_FRAME static void run(brt_task *task, bool completed, berth_handle *handle)
 {
     brt_task_local *here = brt_tasks_here();
-    berth_context *context = here->current;
+    berth_context *context = *brt_current_context();
     struct {
         brt_drive drive;
         char gap[CALLER_GAP];
@@ -163,7 +163,7 @@ BRT_OWN_FRAME static void run(brt_task *task, bool completed, berth_handle *hand
     }
     *brt_await_stack_here() = outer_stack;
     here->drive = drive->outer;
-    here->current = context;
+    *brt_current_context() = context;
 }
 
 void brt_task_drive(brt_task *task)

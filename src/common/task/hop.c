@@ -4,7 +4,7 @@
 /* A serial context runs on its port, which only that port's tasks keep from going away. */
 static bool serves(const berth_context *context, const brt_task *task)
 {
-    return !context->group || berth_handle_port(context->group) == task->port;
+    return !context->port || context->port == task->port;
 }
 
 static void bind_to(brt_task *task, berth_context *context)
@@ -15,7 +15,7 @@ static void bind_to(brt_task *task, berth_context *context)
 
 void brt_task_capture(brt_task *task)
 {
-    berth_context *context = brt_tasks_here()->current;
+    berth_context *context = *brt_current_context();
     task->awaited_in = context;
     if (context && !(task->step.options & BERTH_AWAIT_NO_CAPTURE) && serves(context, task)) {
         bind_to(task, context);
@@ -39,24 +39,42 @@ void brt_release_with_port(berth_handle *handle)
     }
 }
 
+static void take_turn(const berth_completion *completion)
+{
+    brt_task *task = completion->key;
+    berth_name_handler(task->name);
+    berth_continuation_run(&task->continuation);
+}
+
+/* To a serial context a task travels on its own ticket, which is free between two awaits. */
+static void schedule(berth_context *context, brt_task *task)
+{
+    if (context->resume) {
+        berth_ticket_init_private(&task->ticket, take_turn);
+        context->resume(context, &task->ticket, task);
+    } else {
+        context->schedule(context->key, &task->continuation);
+    }
+}
+
 brt_task *brt_task_return(brt_task *task, berth_handle *handle)
 {
-    brt_task_local *here = brt_tasks_here();
+    berth_context **current = brt_current_context();
     berth_context *context = brt_load_relaxed(&task->captured);
     if (!context) {
-        if (here->current != task->awaited_in) {
-            here->current = NULL; /* or a parent would stay for good where its child had gone */
+        if (*current != task->awaited_in) {
+            *current = NULL; /* or a parent would stay for good where its child had gone */
         }
         return task;
     }
-    if (context == here->current) {
+    if (context == *current) {
         brt_store_relaxed(&task->captured, NULL);
         brt_context_release(context);
         return task;
     }
     task->held = handle;
     brt_retain_with_port(handle);
-    context->schedule(context->key, &task->continuation);
+    schedule(context, task);
     return NULL;
 }
 

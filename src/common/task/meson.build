@@ -7,7 +7,6 @@ common_sources += files(
   'operation.c',
   'promise.c',
   'pumped.c',
-  'serial.c',
   'start.c',
   'tree.c',
   'wait.c',

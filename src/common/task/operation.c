@@ -126,7 +126,7 @@ berth_ticket *berth_task_ticket_(berth_task *self)
     }
     task->awaited = BRT_AWAITS_OPERATION;
     brt_await_stopped(task);
-    berth_ticket_init(&task->ticket, resume_task);
+    berth_ticket_init_private(&task->ticket, resume_task);
     task->step.result.ticket = NULL; /* until the operation completes inline */
     return brt_lend_ticket(task, &task->ticket, &task->step.result);
 }

@@ -51,7 +51,7 @@ berth_status berth_context_create_pumped(berth_wake_callback *wake, void *key,
     }
     *context = NULL;
     brt_task_local *here = brt_tasks_here();
-    if (here->current || here->pumped) {
+    if (*brt_current_context() || here->pumped) {
         return BERTH_IN_USE;
     }
     if (here->drive) {
@@ -64,7 +64,7 @@ berth_status berth_context_create_pumped(berth_wake_callback *wake, void *key,
     pumped *queue = (*context)->key;
     queue->wake = wake;
     queue->key = key;
-    here->current = here->pumped = *context;
+    *brt_current_context() = here->pumped = *context;
     return BERTH_OK;
 }
 
@@ -131,8 +131,8 @@ berth_status brt_pumped_finish(berth_context *context)
         berth_context_pump(context, FINISH_POLL);
     }
     here->pumped = NULL;
-    if (here->current == context) {
-        here->current = NULL;
+    if (*brt_current_context() == context) {
+        *brt_current_context() = NULL;
     }
     return BERTH_OK;
 }

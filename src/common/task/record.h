@@ -1,7 +1,7 @@
 /* What is inside a task and a context, as the files of this folder share it:
  *
  *     start.c -> drive.c <-> operation.c, branch.c, promise.c, family.c   what a task awaits
- *                   ^-- hop.c <- context.c, pumped.c, serial.c            where it goes on
+ *                   ^-- hop.c <- context.c, pumped.c                      where it goes on
  *
  * One thread at a time drives a task, and owns every field not said to be guarded. It gives the
  * task up in one of three ways, and does not touch it afterwards: it parks it on its ticket, leaves
@@ -16,6 +16,7 @@
 #include "base/list.h"
 #include "base/sys.h"
 #include "process/await_stack.h"
+#include "process/context.h"
 #include "process/generation.h"
 
 /*     UNUSED -> READY -> RUNNING -> UNCOLLECTED -> ENDED -> READY
@@ -172,14 +173,6 @@ static inline berth_status brt_await_stopped(brt_task *task)
     return (berth_status)task->stopped;
 }
 
-struct berth_context {
-    _Atomic size_t references; /* the program's, and one for each task that must resume here */
-    berth_schedule_callback *schedule;
-    void *key;
-    bool exclusive;
-    berth_handle *group; /* a serial context's: its continuations are operations of this handle */
-};
-
 /* One run of the driver. They nest when a task starts or spawns another, or pumps. */
 typedef struct brt_drive {
     struct brt_drive *outer;
@@ -190,7 +183,6 @@ typedef struct brt_drive {
 
 typedef struct brt_task_local {
     brt_drive *drive;
-    berth_context *current;
     berth_context *pumped;
 } brt_task_local;
 
@@ -275,12 +267,6 @@ void brt_release_with_port(berth_handle *handle);
 
 /* Allocates `size` bytes that begin with a context. */
 berth_context *brt_context_new(size_t size, berth_schedule_callback *schedule, bool exclusive);
-void brt_context_release(berth_context *context);
-
-static inline void brt_context_retain(berth_context *context)
-{
-    atomic_fetch_add(&context->references, 1);
-}
 
 /* pumped.c */
 

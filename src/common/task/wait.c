@@ -35,7 +35,7 @@ static bool keeps_out(const berth_context *held, const berth_context *wanted)
 static bool holds(const berth_context *context)
 {
     const brt_task_local *here = brt_tasks_here();
-    bool held = keeps_out(here->current, context) || keeps_out(here->pumped, context);
+    bool held = keeps_out(*brt_current_context(), context) || keeps_out(here->pumped, context);
     for (const brt_drive *drive = here->drive; drive && !held; drive = drive->outer) {
         held = keeps_out(drive->context, context);
     }

@@ -24,12 +24,20 @@ BRT_HOT void deliver(brt_op *op, berth_completion *completion, brt_hold *hold)
     brt_op_free(op);
 }
 
+static void leave_context(brt_serial *serial)
+{
+    if (*brt_current_context() == &serial->context) {
+        *brt_current_context() = NULL;
+    }
+    brt_serial_exit(serial);
+}
+
 BRT_HOT void let_go(brt_worker *worker, const brt_hold *hold)
 {
     berth_handle *handle = hold->handle;
     if (handle) {
         if (hold->serial) {
-            brt_serial_exit(handle->serial, worker->port);
+            leave_context(handle->serial);
         }
         if (hold->closes) {
             brt_handle_free(handle);
@@ -69,26 +77,90 @@ void brt_thread_exited(void)
     brt_workers_forget_thread();
 }
 
-/* Runs those of berth's own, and gives how many are left. */
-static size_t run_inner(brt_worker *worker, brt_op **ops, size_t count)
+/* A callback is in its own serial context, and never in that of a handler that waits around it. */
+BRT_HOT void call_in_context(brt_serial *serial, berth_callback *callback,
+                             const berth_completion *completion)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!(ops[i]->flags & BRT_INNER)) {
-            ops[kept++] = ops[i];
-            continue;
-        }
-        brt_parent *parent = ops[i]->parent;
-        brt_parent copy = *parent;
-        berth_completion completion;
-        brt_hold hold;
-        brt_parent_lock(copy);
-        deliver(ops[i], &completion, &hold);
-        copy.resume(parent, &completion);
-        brt_parent_unlock(copy);
-        let_go(worker, &hold);
+    berth_context **current = brt_current_context();
+    berth_context *outer = *current;
+    if (!serial && !(outer && outer->port)) {
+        callback(completion);
+        return;
     }
-    return kept;
+    *current = serial ? &serial->context : NULL;
+    callback(completion);
+    *current = outer;
+}
+
+/* One handler. Gives BERTH_OK, or BERTH_FORKED as brt_worker_run_one does. */
+BRT_HOT berth_status run_callback(brt_worker *worker, brt_op *op)
+{
+    berth_callback *callback = op->callback;
+    const brt_provider *provider = brt_op_provider(op);
+    brt_serial *serial = op->flags & BRT_SERIAL ? op->serial : NULL;
+    berth_completion completion;
+    deliver(op, &completion, &worker->callback_hold);
+    brt_worker_describe(worker, provider, (void (*)(void))callback, completion.key);
+    brt_store_relaxed(&worker->in_callback, true);
+    brt_worker_begin(worker);
+    if (callback) {
+        call_in_context(serial, callback, &completion);
+    }
+    if (brt_here()->serving != worker) {
+        if (brt_port_inherited(worker->port)) {
+            return BERTH_FORKED;
+        }
+        brt_worker_focus(worker); /* the callback waited on another port */
+    }
+    brt_worker_end(worker);
+    let_go_of_batch(worker);
+    brt_store_relaxed(&worker->in_callback, false);
+    if (serial && !worker->callback_hold.handle) {
+        leave_context(serial); /* a task's turn there, which no handle owns */
+    }
+    let_go(worker, &worker->callback_hold);
+    return BERTH_OK;
+}
+
+/* The wait may be inside a callback, whose record is then set aside. */
+static berth_status run_private(brt_worker *worker, brt_op *op)
+{
+    if (!brt_load_relaxed(&worker->in_callback)) {
+        return run_callback(worker, op);
+    }
+    brt_hold hold = worker->callback_hold;
+    const brt_provider *provider = brt_load_relaxed(&worker->provider);
+    void (*function)(void) = brt_load_relaxed(&worker->function);
+    void *key = brt_load_relaxed(&worker->key);
+    atomic_store(&worker->nested, false);
+    berth_status status = run_callback(worker, op);
+    if (!status) {
+        worker->callback_hold = hold;
+        brt_worker_describe(worker, provider, function, key);
+        brt_store_relaxed(&worker->in_callback, true);
+        atomic_store(&worker->nested, true);
+    }
+    return status;
+}
+
+static void run_inner(brt_worker *worker, brt_op *op)
+{
+    brt_parent *parent = op->parent;
+    brt_parent copy = *parent;
+    berth_completion completion;
+    brt_hold hold;
+    brt_parent_lock(copy);
+    deliver(op, &completion, &hold);
+    copy.resume(parent, &completion);
+    brt_parent_unlock(copy);
+    let_go(worker, &hold);
+}
+
+/* `returns` says that the caller gives completions to the program, in place of calling callbacks.
+ */
+static inline bool is_for_caller(const brt_op *op, bool returns)
+{
+    return !(op->flags & BRT_INNER) && !(returns && op->is_private);
 }
 
 /* berth's own completions may never run out, as under a busy relay. So past its deadline a wait
@@ -102,12 +174,22 @@ static bool has_overrun(berth_port *port, size_t *left, size_t fetched)
     return !*left;
 }
 
+/* Runs whatever is not for the caller, until something is. */
 static berth_status fetch_on(brt_worker *worker, brt_op **ops, size_t *count, berth_time deadline,
-                             size_t fetched)
+                             bool returns, size_t fetched)
 {
     size_t left = SIZE_MAX;
     for (;; fetched = brt_fetch(worker, ops, *count, deadline)) {
-        size_t kept = run_inner(worker, ops, fetched);
+        size_t kept = 0;
+        for (size_t i = 0; i < fetched; i++) {
+            if (is_for_caller(ops[i], returns)) {
+                ops[kept++] = ops[i];
+            } else if (ops[i]->flags & BRT_INNER) {
+                run_inner(worker, ops[i]);
+            } else if (run_private(worker, ops[i])) {
+                return BERTH_FORKED;
+            }
+        }
         if (kept) {
             *count = kept;
             return BERTH_OK;
@@ -123,45 +205,22 @@ static berth_status fetch_on(brt_worker *worker, brt_op **ops, size_t *count, be
 }
 
 static inline berth_status fetch(brt_worker *worker, brt_op **ops, size_t *count,
-                                 berth_time deadline)
+                                 berth_time deadline, bool returns)
 {
     size_t fetched = brt_fetch(worker, ops, *count, deadline);
-    if (fetched == 1 && !(ops[0]->flags & BRT_INNER)) {
+    if (fetched == 1 && is_for_caller(ops[0], returns)) {
         *count = 1;
         return BERTH_OK;
     }
-    return fetch_on(worker, ops, count, deadline, fetched);
+    return fetch_on(worker, ops, count, deadline, returns, fetched);
 }
 
 berth_status brt_worker_run_one(brt_worker *worker, berth_time deadline)
 {
     brt_op *op;
     size_t count = 1;
-    berth_status status = fetch(worker, &op, &count, deadline);
-    if (status) {
-        return status;
-    }
-    berth_callback *callback = op->callback;
-    const brt_provider *provider = brt_op_provider(op);
-    berth_completion completion;
-    deliver(op, &completion, &worker->callback_hold);
-    brt_worker_describe(worker, provider, (void (*)(void))callback, completion.key);
-    brt_store_relaxed(&worker->in_callback, true);
-    brt_worker_begin(worker);
-    if (callback) {
-        callback(&completion);
-    }
-    if (brt_here()->serving != worker) {
-        if (brt_port_inherited(worker->port)) {
-            return BERTH_FORKED;
-        }
-        brt_worker_focus(worker); /* the callback waited on another port */
-    }
-    brt_worker_end(worker);
-    let_go_of_batch(worker);
-    brt_store_relaxed(&worker->in_callback, false);
-    let_go(worker, &worker->callback_hold);
-    return BERTH_OK;
+    berth_status status = fetch(worker, &op, &count, deadline, false);
+    return status ? status : run_callback(worker, op);
 }
 
 berth_status brt_worker_run(brt_worker *worker)
@@ -200,7 +259,10 @@ static berth_status fetch_nested(brt_worker *worker, brt_op **ops, size_t *count
 {
     uint32_t hints = worker->hints;
     atomic_store(&worker->nested, true);
-    berth_status status = fetch(worker, ops, count, deadline);
+    berth_status status = fetch(worker, ops, count, deadline, true);
+    if (status == BERTH_FORKED) {
+        return status;
+    }
     atomic_store(&worker->nested, false);
     brt_worker_begin(worker);
     worker->hints = hints;
@@ -235,9 +297,10 @@ berth_status berth_port_wait(berth_port *port, berth_completion *completions, si
     brt_op *ops[BERTH_BATCH_MAX];
     size_t got = capacity < BERTH_BATCH_MAX ? capacity : BERTH_BATCH_MAX;
     bool nested = brt_load_relaxed(&worker->in_callback);
-    status = (nested ? fetch_nested : fetch)(worker, ops, &got, deadline);
+    status = nested ? fetch_nested(worker, ops, &got, deadline)
+                    : fetch(worker, ops, &got, deadline, true);
     if (status) {
-        if (!nested) {
+        if (!nested && status != BERTH_FORKED) {
             brt_worker_depart(worker);
         }
         return status;
@@ -247,6 +310,9 @@ berth_status berth_port_wait(berth_port *port, berth_completion *completions, si
         deliver(ops[i], &completions[i], &worker->holds[i]);
     }
     brt_store_relaxed(&worker->held, got);
+    if (capacity == 1 && worker->holds->serial && !*brt_current_context()) {
+        *brt_current_context() = &worker->holds->handle->serial->context;
+    }
     if (!nested) {
         brt_worker_describe(worker, first, NULL, completions->key);
         brt_worker_begin(worker);

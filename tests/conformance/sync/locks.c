@@ -210,3 +210,35 @@ TEST_WITH_WORKERS(semaphore, cancel_that_races_with_a_release_loses_no_permit)
     }
     CHECK_OK(berth_port_destroy(port));
 }
+
+struct tally {
+    berth_lock lock;
+    volatile unsigned count;
+};
+
+static void count_under_lock(void *argument)
+{
+    struct tally *tally = argument;
+    for (unsigned i = 0; i < 10000; i++) {
+        berth_lock_acquire(&tally->lock);
+        unsigned before = tally->count;
+        if (i % 2000 == 0)
+            sleep_ms(1);
+        tally->count = before + 1;
+        berth_lock_release(&tally->lock);
+    }
+}
+
+TEST(plain_lock, admits_one_thread_at_a_time)
+{
+    struct tally tally = {0};
+    struct thread *threads[4];
+    CHECK(berth_lock_try_acquire(&tally.lock));
+    CHECK(!berth_lock_try_acquire(&tally.lock));
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        threads[i] = thread_start(count_under_lock, &tally);
+    berth_lock_release(&tally.lock);
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        thread_join(threads[i]);
+    CHECK_EQ(tally.count, COUNT_OF(threads) * 10000);
+}

@@ -8,6 +8,7 @@ conformance_sources += files(
   'hop.c',
   'locals.c',
   'promise.c',
+  'rooms.c',
   'tasks.c',
   'trace.c',
   'wait.c',

@@ -155,3 +155,41 @@ TEST_WITH_WORKERS(task_wait, in_a_serial_context_would_deadlock_but_not_outside_
     CHECK_OK(berth_context_destroy(w.context));
     CHECK_OK(berth_port_destroy(port));
 }
+
+struct restless {
+    berth_task task;
+    berth_branch soon, never;
+    unsigned rounds;
+};
+
+static BERTH_TASK(never_rest, struct restless, r)
+{
+    for (;; r->rounds++) {
+        BERTH_AWAIT(berth_task_yield(BERTH_SELF));
+        BERTH_AWAIT(BERTH_FIRST_OF(BERTH_BRANCH(&r->soon, berth_task_yield(BERTH_SELF)),
+                                   BERTH_BRANCH(&r->never, berth_task_delay(BERTH_SELF, AN_HOUR))));
+    }
+}
+BERTH_END
+
+TEST(task_wait, port_wait_runs_tasks_and_returns_only_the_programs_completions)
+{
+    berth_port *port = port_create(1);
+    struct restless restless = {0};
+    berth_ticket ticket = {0};
+    berth_completion batch[4];
+    size_t count;
+    CHECK_OK(berth_task_start(port, never_rest(&restless)));
+    for (size_t capacity = 1; capacity <= COUNT_OF(batch); capacity++) {
+        unsigned before = restless.rounds;
+        CHECK_STATUS(berth_port_wait(port, batch, capacity, &count, 0), BERTH_TIMED_OUT);
+        CHECK_GE(restless.rounds, before + 1);
+        CHECK_OK(berth_post(port, &ticket, NULL, 0));
+        CHECK_OK(berth_port_wait(port, batch, capacity, &count, PATIENCE));
+        CHECK(count == 1 && batch[0].ticket == &ticket);
+    }
+    berth_port_shutdown(port);
+    CHECK_STATUS(berth_port_wait(port, batch, 1, NULL, PATIENCE), BERTH_SHUT_DOWN);
+    CHECK(berth_task_ended(&restless.task, NULL));
+    CHECK_OK(berth_port_destroy(port));
+}

@@ -3,5 +3,6 @@ common_sources += files(
   'close.c',
   'linger.c',
   'readiness.c',
+  'serial.c',
   'standard.c',
 )

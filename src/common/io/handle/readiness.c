@@ -123,9 +123,9 @@ berth_status berth_readiness_open(berth_handle *with, berth_native native,
         return BERTH_NO_MEMORY;
     }
     *self = (berth_readiness){.all = all, .native = native, .callback = callback, .key = key};
-    berth_ticket_init(&self->readable, on_ready);
-    berth_ticket_init(&self->writable, on_ready);
-    berth_ticket_init(&self->closed, on_closed);
+    berth_ticket_init_private(&self->readable, on_ready);
+    berth_ticket_init_private(&self->writable, on_ready);
+    berth_ticket_init_private(&self->closed, on_closed);
     status = open_handle(self, with);
     if (status) {
         free(self);

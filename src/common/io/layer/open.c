@@ -25,7 +25,8 @@ static berth_status make_wire(berth_port *port, const berth_layer_options *optio
 
 static berth_status cover(berth_handle *stream, berth_handle *layered)
 {
-    berth_status status = stream->serial ? berth_handle_serialize(layered, stream) : BERTH_OK;
+    berth_context *context = berth_handle_context(stream);
+    berth_status status = context ? berth_handle_move(layered, context) : BERTH_OK;
     status = status ? status : brt_handle_lock(stream, BRT_ON_STREAMS);
     if (status) {
         return status;

@@ -1,4 +1,5 @@
-/* A mutex stays locked as it passes to a waiter, so no newcomer can overtake that. */
+/* Mutexes and plain locks. A mutex stays locked as it passes to a waiter, so no newcomer can
+ * overtake that. */
 #include "io/sync/waiters.h"
 
 typedef struct mutex_state {
@@ -51,4 +52,21 @@ berth_status berth_mutex_unlock(berth_mutex *mutex)
     state_of(object)->locked = brt_waiters_serve(object, &locking, BERTH_OK, &woken, NULL);
     brt_waiters_unlock(object, &woken);
     return brt_unless(was_locked);
+}
+
+_Static_assert(sizeof(brt_lock) <= sizeof(berth_lock), "a lock must fit its public type");
+
+void berth_lock_acquire(berth_lock *lock)
+{
+    brt_lock_take((brt_lock *)(void *)lock);
+}
+
+bool berth_lock_try_acquire(berth_lock *lock)
+{
+    return brt_lock_try((brt_lock *)(void *)lock);
+}
+
+void berth_lock_release(berth_lock *lock)
+{
+    brt_lock_drop((brt_lock *)(void *)lock);
 }
