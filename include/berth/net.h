@@ -80,7 +80,10 @@ typedef enum berth_option {
      * other reader of the socket would get them joined. It starts as 0, or as an adopted socket has
      * it, and stays 0 where the system has no such offload. Setting it gives BERTH_IN_USE while a
      * receive is pending, and so does setting 0 once it is on. */
-    BERTH_OPTION_RECV_OFFLOAD = 15
+    BERTH_OPTION_RECV_OFFLOAD = 15,
+    /* 0 or 1, UDP: a batch may hand the system many datagrams at once, if it has such an offload.
+     * Each handle starts with 1 on Linux, and with 0 on Windows, where some drivers lose them. */
+    BERTH_OPTION_SEND_OFFLOAD = 16
 } berth_option;
 
 /* Sets or reads one of a socket's options; berth_option describes their values. */

@@ -17,6 +17,7 @@ berth_status brt_udp_attach(berth_handle *handle)
         getsockopt(brt_handle_fd(handle), IPPROTO_UDP, UDP_GRO, &gro, &(socklen_t){sizeof gro});
     }
     udp->gro = gro;
+    udp->segmenting.wanted = true;
     udp->parcel = -1;
     brt_slot_of(handle)->udp = udp;
     return BERTH_OK;
@@ -88,6 +89,10 @@ static berth_status set_dont_fragment(const berth_handle *handle, bool on)
 
 berth_status brt_udp_set_option(berth_handle *handle, berth_option option, int32_t value)
 {
+    if (option == BERTH_OPTION_SEND_OFFLOAD) {
+        brt_udp_of(handle)->segmenting.wanted = value;
+        return BERTH_OK;
+    }
     if (option == BERTH_OPTION_DONT_FRAGMENT) {
         /* A sandbox may take an option that it does not have, but cannot read it back. */
         berth_status status = set_dont_fragment(handle, value);
@@ -100,7 +105,9 @@ berth_status brt_udp_get_option(berth_handle *handle, berth_option option, int32
 {
     if (option != BERTH_OPTION_DONT_FRAGMENT) {
         const brt_udp *udp = brt_udp_of(handle);
-        *value = option == BERTH_OPTION_DATAGRAM_INFO ? udp->gives_info : udp->gro;
+        *value = option == BERTH_OPTION_DATAGRAM_INFO  ? udp->gives_info
+                 : option == BERTH_OPTION_SEND_OFFLOAD ? udp->segmenting.wanted
+                                                       : udp->gro;
         return BERTH_OK;
     }
     bool v6 = handle->is.family == BERTH_IPV6;

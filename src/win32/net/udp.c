@@ -122,6 +122,11 @@ static berth_status set_recv_offload(berth_handle *handle, bool on)
 
 berth_status brt_udp_set_option(berth_handle *handle, berth_option option, int32_t value)
 {
+    /* It starts off: some drivers drop a run, and report nothing. */
+    if (option == BERTH_OPTION_SEND_OFFLOAD) {
+        brt_udp_of(handle)->segmenting.wanted = value;
+        return BERTH_OK;
+    }
     if (option == BERTH_OPTION_RECV_OFFLOAD) {
         return set_recv_offload(handle, value);
     }
@@ -142,6 +147,8 @@ berth_status brt_udp_get_option(berth_handle *handle, berth_option option, int32
     if (option == BERTH_OPTION_DONT_FRAGMENT) {
         int level = handle->is.family == BERTH_IPV6 ? IPPROTO_IPV6 : IPPROTO_IP;
         *value = handle->is.adopted ? get(handle, level, IP_DONTFRAGMENT) != 0 : udp->dont_fragment;
+    } else if (option == BERTH_OPTION_SEND_OFFLOAD) {
+        *value = udp->segmenting.wanted;
     } else {
         *value = option == BERTH_OPTION_DATAGRAM_INFO ? udp->gives_info : udp->coalesces;
     }

@@ -121,12 +121,12 @@ TEST(option, is_refused_where_it_does_not_apply)
     CHECK_INVALID(berth_set_option(udp, BERTH_OPTION_NO_DELAY, 1));
     CHECK_INVALID(berth_set_option(tcp, BERTH_OPTION_BROADCAST, 1));
     CHECK_INVALID(berth_set_option(tcp, BERTH_OPTION_IPV6_ONLY, 1));
-    CHECK_INVALID(berth_set_option(tcp, (berth_option)16, 0));
+    CHECK_INVALID(berth_set_option(tcp, (berth_option)17, 0));
     CHECK_INVALID(berth_set_option(tcp, (berth_option)-1, 0));
     CHECK_INVALID(berth_set_option(link_open(port, PIPE).writer, BERTH_OPTION_SEND_BUFFER, 4096));
     CHECK_INVALID(berth_get_option(NULL, BERTH_OPTION_NO_DELAY, &value));
     CHECK_INVALID(berth_get_option(tcp, BERTH_OPTION_NO_DELAY, NULL));
-    CHECK_INVALID(berth_get_option(tcp, (berth_option)16, &value));
+    CHECK_INVALID(berth_get_option(tcp, (berth_option)17, &value));
     CHECK_INVALID(berth_get_option(udp, BERTH_OPTION_MULTICAST_INTERFACE, &value));
     CHECK_OK(berth_port_destroy(port));
 }

@@ -66,6 +66,20 @@ static void run_leaves_as(const char *disabled, int messages)
 TEST_CALLING(linux_udp, run_leaves_as_one_message, run_leaves_as(NULL, 1))
 TEST_CALLING(linux_udp, run_leaves_apart_when_switched_off, run_leaves_as("udp_send_offload", 48))
 
+TEST(linux_udp, option_stops_and_resumes_runs)
+{
+    struct udp_pair pair = pair_without(NULL, BERTH_IPV4);
+    int plain = joining_socket(&pair.destination);
+    for (int on = 0; on < 2; on++) {
+        CHECK_EQ(udp_option(pair.sender, BERTH_OPTION_SEND_OFFLOAD), !on);
+        CHECK_OK(berth_set_option(pair.sender, BERTH_OPTION_SEND_OFFLOAD, on));
+        send_run(pair.sender, 8, 100, pair.destination);
+        CHECK_EQ(messages_of_run(plain, 800), on ? 1 : 8);
+    }
+    close(plain);
+    CHECK_OK(berth_port_destroy(pair.port));
+}
+
 /* The kernel segments only what has a checksum. */
 TEST(linux_udp, refused_run_goes_plain_and_runs_are_tried_again_later)
 {

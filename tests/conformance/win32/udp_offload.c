@@ -155,6 +155,7 @@ static struct udp_pair pair_on_stand_in(bool has_offload, const char *disabled)
     pair.sender = udp_open(pair.port, BERTH_IPV4);
     pair.receiver = udp_bound(pair.port, BERTH_IPV4, &pair.destination);
     CHECK_OK(berth_set_option(pair.receiver, BERTH_OPTION_RECV_BUFFER, 1 << 20));
+    CHECK_OK(berth_set_option(pair.sender, BERTH_OPTION_SEND_OFFLOAD, 1));
     return pair;
 }
 
@@ -215,6 +216,18 @@ TEST_CALLING(win32_udp, system_without_offload_gets_no_runs,
              each_datagram_takes_a_call(false, NULL))
 TEST_CALLING(win32_udp, offload_can_be_switched_off,
              each_datagram_takes_a_call(true, "udp_send_offload,udp_recv_offload"))
+
+TEST(win32_udp, runs_are_never_sent_unasked)
+{
+    struct udp_pair pair = pair_on_stand_in(true, NULL);
+    CHECK_EQ(udp_option(pair.sender, BERTH_OPTION_SEND_OFFLOAD), 1);
+    pair.sender = udp_open(pair.port, BERTH_IPV4);
+    CHECK_EQ(udp_option(pair.sender, BERTH_OPTION_SEND_OFFLOAD), 0);
+    move_run(pair, COUNT);
+    CHECK_EQ(stand_in.message_sends, 0);
+    CHECK_EQ(stand_in.plain_sends, COUNT);
+    leave_and_destroy(pair.port);
+}
 
 TEST(win32_udp, refused_run_goes_plain_and_receives_are_never_joined_unasked)
 {

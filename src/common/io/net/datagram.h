@@ -29,7 +29,7 @@ BRT_ARGS(brt_batch_args, brt_batch_args_of);
 static inline bool brt_is_datagram_option(berth_option option)
 {
     return option == BERTH_OPTION_DONT_FRAGMENT || option == BERTH_OPTION_DATAGRAM_INFO ||
-           option == BERTH_OPTION_RECV_OFFLOAD;
+           option == BERTH_OPTION_RECV_OFFLOAD || option == BERTH_OPTION_SEND_OFFLOAD;
 }
 
 /* A single receive as a batch of one: its datagram, and its result from that of the batch. */

@@ -72,7 +72,7 @@ size_t brt_run_length(const brt_batch_args *batch, size_t first)
 bool brt_segmenting_begin(brt_segmenting *state, const brt_op *op,
                           bool (*offers)(berth_handle *handle))
 {
-    if (brt_batch_args_of(op)->count < 2) {
+    if (!state->wanted || brt_batch_args_of(op)->count < 2) {
         return false;
     }
     if (!state->asked) {

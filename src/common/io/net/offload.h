@@ -14,8 +14,9 @@
 /* How many of the datagrams to be sent, from `first` on, make a run: at least 1. */
 size_t brt_run_length(const brt_batch_args *batch, size_t first);
 
-/* Whether a socket sends runs. All-zero has yet to ask the system. */
+/* Whether a socket sends runs. All-zero does not, and has yet to ask the system. */
 typedef struct brt_segmenting {
+    bool wanted; /* BERTH_OPTION_SEND_OFFLOAD */
     bool asked, offered;
     uint16_t plain_steps; /* before the next run is tried */
 } brt_segmenting;

@@ -126,6 +126,7 @@ static const struct {
     [BERTH_OPTION_DONT_FRAGMENT] = {BRT_ON(UDP), 0, 1},
     [BERTH_OPTION_DATAGRAM_INFO] = {BRT_ON(UDP), 0, 1},
     [BERTH_OPTION_RECV_OFFLOAD] = {BRT_ON(UDP), 0, 1},
+    [BERTH_OPTION_SEND_OFFLOAD] = {BRT_ON(UDP), 0, 1},
 };
 
 static bool has_option(const berth_handle *socket, berth_option option)
