@@ -10,26 +10,26 @@
 /* AcceptEx wants 16 bytes more than the address. */
 #define ADDRESS_ROOM (sizeof(SOCKADDR_INET) + 16)
 
-/* A listener's memory, for its one accept in flight. */
+/* An accept's step. */
 typedef struct acceptor {
-    LPFN_ACCEPTEX accept;
     SOCKET socket; /* made in advance, to become the connection */
     DWORD received;
     char addresses[2 * ADDRESS_ROOM];
 } acceptor;
 
-static DWORD make_acceptor(berth_handle *listener)
+/* The function is the listener's memory. */
+static DWORD find_accept(berth_handle *listener)
 {
-    acceptor *made = malloc(sizeof *made);
-    if (!made) {
+    LPFN_ACCEPTEX *found = malloc(sizeof *found);
+    if (!found) {
         return ERROR_NOT_ENOUGH_MEMORY;
     }
-    DWORD code = brt_socket_extension(brt_socket_of(listener), (GUID)WSAID_ACCEPTEX, &made->accept);
+    DWORD code = brt_socket_extension(brt_socket_of(listener), (GUID)WSAID_ACCEPTEX, (void *)found);
     if (code) {
-        free(made);
+        free((void *)found);
         return code;
     }
-    brt_device_of(listener)->memory = made;
+    brt_device_of(listener)->memory = (void *)found;
     return 0;
 }
 
@@ -37,16 +37,18 @@ static brt_result tcp_begin(brt_op *op)
 {
     berth_handle *listener = brt_op_handle(op);
     const brt_device *device = brt_device_of(listener);
-    DWORD code = device->memory ? 0 : make_acceptor(listener);
-    acceptor *state = device->memory;
+    acceptor *state = brt_accept_args_of(op)->step = malloc(sizeof *state);
+    DWORD code = !state ? ERROR_NOT_ENOUGH_MEMORY : device->memory ? 0 : find_accept(listener);
     code = code ? code : brt_socket_make(listener->is.family, SOCK_STREAM, &state->socket);
     if (code) {
+        free(state);
         return brt_result_of(code, 0);
     }
     /* With room for data, it would wait for the client to send some. */
-    return brt_step_called(op, state->accept(brt_socket_of(listener), state->socket,
-                                             state->addresses, 0, ADDRESS_ROOM, ADDRESS_ROOM,
-                                             &state->received, brt_overlapped_at(op, 0)));
+    LPFN_ACCEPTEX accept_ex = *(LPFN_ACCEPTEX *)device->memory;
+    return brt_step_called(op, accept_ex(brt_socket_of(listener), state->socket, state->addresses,
+                                         0, ADDRESS_ROOM, ADDRESS_ROOM, &state->received,
+                                         brt_overlapped_at(op, 0)));
 }
 
 /* Without the update, the socket has no addresses and cannot be half-closed. */
@@ -64,7 +66,9 @@ static brt_result tcp_end(brt_op *op, DWORD code, uint64_t bytes)
 {
     (void)bytes;
     berth_handle *listener = brt_op_handle(op);
-    SOCKET accepted = ((const acceptor *)brt_device_of(listener)->memory)->socket;
+    acceptor *state = brt_accept_args_of(op)->step;
+    SOCKET accepted = state->socket;
+    free(state);
     code = code ? code : establish(listener, accepted);
     if (!code) {
         return brt_opened((berth_native)accepted, 0);

@@ -82,6 +82,30 @@ static void count_calls_of_an_echo(bool pooled)
 TEST_CALLING(win32_calls, echo_takes_three, count_calls_of_an_echo(false))
 TEST_CALLING(win32_calls, echo_from_a_buffer_pool_takes_four, count_calls_of_an_echo(true))
 
+/* Nothing serves the port while the clients come, so only the kernel can have taken them. */
+TEST(win32_calls, every_accept_waits_in_the_kernel)
+{
+    enum { ACCEPTS = 32 };
+    static berth_ticket tickets[ACCEPTS];
+    berth_native clients[ACCEPTS - 1];
+    berth_port *port = port_create(1);
+    berth_address address;
+    berth_handle *listener = tcp_listener_open(port, &address);
+    for (int i = 0; i < ACCEPTS; i++)
+        CHECK_OK(berth_accept(listener, &tickets[i]));
+    CHECK_OK(berth_cancel(&tickets[1], berth_ticket_id(&tickets[1])));
+    berth_completion cancelled = wait_one(port);
+    CHECK(cancelled.ticket == &tickets[1] && cancelled.status == BERTH_CANCELLED);
+    for (int i = 0; i < ACCEPTS - 1; i++)
+        clients[i] = plain_connect(&address);
+    EVENTUALLY(port_stats(port).io.queued == ACCEPTS - 1);
+    for (int i = 0; i < ACCEPTS - 1; i++)
+        CHECK(wait_one(port).opened);
+    for (int i = 0; i < ACCEPTS - 1; i++)
+        plain_close(clients[i]);
+    leave_and_destroy(port);
+}
+
 TEST(win32_calls, posts_that_the_system_refuses_arrive_later_and_in_order)
 {
     enum { TICKETS = 100 };
