@@ -81,7 +81,8 @@ static DWORD refill(brt_console_input *input, HANDLE console, HANDLE stop)
         while (!code && count == BRT_CONSOLE_UNITS && units[count - 1] != line_end) {
             code = read_units(console, units, BRT_CONSOLE_UNITS, &count);
         }
-        return ERROR_HANDLE_EOF;
+        input->ended = true;
+        return 0;
     }
     input->in_line = lines && count == BRT_CONSOLE_UNITS && units[count - 1] != line_end;
     input->half = IS_HIGH_SURROGATE(units[count - 1]) ? units[--count] : 0;
@@ -91,14 +92,20 @@ static DWORD refill(brt_console_input *input, HANDLE console, HANDLE stop)
     return 0;
 }
 
-DWORD brt_console_read(brt_console_input *input, HANDLE console, HANDLE stop, berth_buffer into,
-                       DWORD *bytes)
+DWORD brt_console_fill(brt_console_input *input, HANDLE console, HANDLE stop)
 {
-    while (input->start == input->end) {
-        DWORD code = refill(input, console, stop);
-        if (code) {
-            return code;
-        }
+    DWORD code = 0;
+    while (!code && input->start == input->end && !input->ended) {
+        code = refill(input, console, stop);
+    }
+    return code;
+}
+
+DWORD brt_console_take(brt_console_input *input, berth_buffer into, DWORD *bytes)
+{
+    if (input->ended) {
+        input->ended = false;
+        return ERROR_HANDLE_EOF;
     }
     *bytes = brt_at_most(into.size, input->end - input->start);
     memcpy(into.data, input->text + input->start, *bytes);

@@ -5,7 +5,8 @@
 
 #include "sys/platform.h"
 
-#define BRT_CONSOLE_UNITS 256
+/* Before Windows Terminal 1.19, a console takes no longer a line than its read has room for. */
+#define BRT_CONSOLE_UNITS 8192
 
 /* Each direction's state starts all zero, and belongs to that direction's thread. */
 typedef struct brt_console_input {
@@ -13,6 +14,7 @@ typedef struct brt_console_input {
     DWORD start, end;
     wchar_t half; /* the first of a surrogate pair, or 0 */
     bool in_line; /* the console holds the rest of a line */
+    bool ended;   /* Ctrl-Z was read, and not yet received */
 } brt_console_input;
 
 typedef struct brt_console_output {
@@ -20,10 +22,12 @@ typedef struct brt_console_output {
     DWORD count;
 } brt_console_output;
 
-/* Gives ERROR_OPERATION_ABORTED if the event `stop` is set while nothing is being typed, and after
- * Ctrl-C or CancelSynchronousIo. */
-DWORD brt_console_read(brt_console_input *input, HANDLE console, HANDLE stop, berth_buffer into,
-                       DWORD *bytes);
+/* Waits until `input` has something for brt_console_take. Gives ERROR_OPERATION_ABORTED if the
+ * event `stop` is set while nothing is being typed, and after Ctrl-C or CancelSynchronousIo. */
+DWORD brt_console_fill(brt_console_input *input, HANDLE console, HANDLE stop);
+
+/* Gives at least one byte, or ERROR_HANDLE_EOF. */
+DWORD brt_console_take(brt_console_input *input, berth_buffer into, DWORD *bytes);
 
 /* Takes at least one byte, unless it fails. */
 DWORD brt_console_write(brt_console_output *output, HANDLE console, berth_buffer from,

@@ -5,7 +5,9 @@
  *
  * The port's `lock` guards a helper's fields from `op` on, and the list of those stopping.
  * A cancel finds nothing if the thread has not yet entered its call, so the watcher repeats it. It
- * may also find a call that is about to return, and a console's may then give any error. */
+ * may also find a call that is about to return, and a console's may then give any error.
+ * A console would lose the line that is being typed, so only a close cancels its read. That goes on
+ * into the helper's own memory, for the next receive. */
 #include "stream/helper_thread.h"
 
 #include "iocp/queue.h"
@@ -17,9 +19,12 @@
 /* Between two polls of an object that cannot be waited for. */
 #define POLL_PAUSE (5 * BERTH_MILLISECOND)
 
-/* A console is another process, and what it has read or written for a cancelled call is lost or not
- * counted. Most of its calls end by themselves, and get this long to. */
+/* A console is another process, and what it has written for a cancelled call is not counted. Most
+ * of its writes end by themselves, and get this long to. */
 #define CONSOLE_GRACE (100 * BERTH_MILLISECOND)
+
+/* The longest that one read blocks in a pipe that is not overlapped, in milliseconds. */
+#define PIPE_TURN 50
 
 typedef struct helper {
     berth_handle *stream;
@@ -29,7 +34,10 @@ typedef struct helper {
     brt_event wake;
     OVERLAPPED overlapped;
     HANDLE call_ended; /* an event, if the handle is overlapped */
-    HANDLE stop;       /* an event, if it reads a console as UTF-8 */
+    TP_TIMER *turn;    /* if it reads a pipe that is not overlapped */
+    /* If it reads a console as UTF-8: */
+    brt_console_input *input;
+    HANDLE stop; /* an event */
 
     brt_op *op; /* the current step, or null */
     berth_buffer buffer;
@@ -45,7 +53,6 @@ struct brt_helpers {
     brt_stream_traits traits;
     helper directions[2];
     bool utf8;
-    brt_console_input input;
     brt_console_output output;
 };
 
@@ -89,9 +96,9 @@ static DWORD call(helper *self, DWORD size, DWORD *bytes)
     HANDLE object = brt_object_of(self->stream);
     brt_helpers *helpers = helpers_of(self);
     if (helpers->utf8) {
-        berth_buffer part = {self->buffer.data, size};
-        return self->writes ? brt_console_write(&helpers->output, object, part, bytes)
-                            : brt_console_read(&helpers->input, object, self->stop, part, bytes);
+        BRT_ASSERT(self->writes);
+        return brt_console_write(&helpers->output, object, (berth_buffer){self->buffer.data, size},
+                                 bytes);
     }
     OVERLAPPED *overlapped = self->call_ended ? &self->overlapped : NULL;
     /* The lowest bit of the event keeps the packet off any port. */
@@ -112,6 +119,24 @@ static DWORD call(helper *self, DWORD size, DWORD *bytes)
     }
     /* A console's read that Ctrl-C or a cancel ends succeeds, with no bytes and this error. */
     return !done || (!*bytes && code == ERROR_OPERATION_ABORTED) ? code : 0;
+}
+
+static void CALLBACK end_turn(TP_CALLBACK_INSTANCE *instance, void *context, TP_TIMER *timer)
+{
+    (void)instance, (void)timer;
+    CancelSynchronousIo(((helper *)context)->thread.handle);
+}
+
+/* A blocked read holds the lock of the pipe's file object, which other processes may share. A child
+ * that only asks what its standard input is would hang. So the read gives way now and then. */
+static DWORD read_for_a_turn(helper *self, DWORD size, DWORD *bytes)
+{
+    ULONGLONG due = (ULONGLONG)(PIPE_TURN * -10000LL); /* from now, in units of 100 ns */
+    SetThreadpoolTimer(self->turn, &(FILETIME){(DWORD)due, (DWORD)(due >> 32)}, PIPE_TURN, 0);
+    DWORD code = call(self, size, bytes);
+    SetThreadpoolTimer(self->turn, NULL, 0, 0);
+    WaitForThreadpoolTimerCallbacks(self->turn, TRUE);
+    return code == ERROR_OPERATION_ABORTED && !*bytes ? ERROR_NO_DATA : code;
 }
 
 /* How much to ask for; 0 to look again later. A serial port's timeouts may make a read wait for all
@@ -149,7 +174,8 @@ static DWORD read_some(helper *self, DWORD *bytes)
     do {
         DWORD size = size_to_read(self, (DWORD)self->buffer.size);
         bool reads = size && !atomic_load(&self->stopping);
-        DWORD code = reads ? call(self, size, bytes) : ERROR_NO_DATA;
+        DWORD code =
+            reads ? (self->turn ? read_for_a_turn : call)(self, size, bytes) : ERROR_NO_DATA;
         if (*bytes || (code && code != ERROR_NO_DATA)) {
             return code;
         }
@@ -189,8 +215,8 @@ static void perform(helper *self, brt_op *op)
     brt_lock_take(&iocp->lock);
     BRT_ASSERT(self->op == op);
     self->op = NULL;
-    /* An error of the object's own will come again, but a console's input ends only once. */
-    if (self->interrupted && code && code != ERROR_HANDLE_EOF && code != ERROR_OPERATION_ABORTED) {
+    /* An error of the object's own will come again. */
+    if (self->interrupted && code && code != ERROR_OPERATION_ABORTED) {
         code = ERROR_OPERATION_ABORTED;
         sent = BERTH_BYTES_UNKNOWN;
     }
@@ -201,6 +227,21 @@ static void perform(helper *self, brt_op *op)
     }
     brt_lock_drop(&iocp->lock);
     brt_op_report(op, brt_step_result(op, code, self->writes ? sent : received));
+}
+
+/* The receive that gets the input may be a later one than the read began for, or none. */
+static void read_console(helper *self)
+{
+    DWORD code = brt_console_fill(self->input, brt_object_of(self->stream), self->stop);
+    brt_lock_take(&iocp_of(self)->lock);
+    brt_op *op = self->op;
+    self->op = NULL;
+    brt_lock_drop(&iocp_of(self)->lock);
+    if (op) {
+        DWORD received = 0;
+        code = code ? code : brt_console_take(self->input, self->buffer, &received);
+        brt_op_report(op, brt_step_result(op, code, received));
+    }
 }
 
 static void helper_main(void *argument)
@@ -215,7 +256,9 @@ static void helper_main(void *argument)
         if (quits) {
             return;
         }
-        if (op) {
+        if (op && self->input) {
+            read_console(self);
+        } else if (op) {
             perform(self, op);
         } else {
             brt_event_wait(&self->wake, BERTH_FOREVER);
@@ -251,8 +294,15 @@ void brt_helpers_close(brt_helpers *helpers)
             self->quits = true;
             brt_lock_drop(&iocp_of(self)->lock);
             brt_event_set(&self->wake);
+            while (self->input && WaitForSingleObject(self->thread.handle, 1) == WAIT_TIMEOUT) {
+                CancelSynchronousIo(self->thread.handle);
+            }
             brt_thread_join(&self->thread);
         }
+        if (self->turn) {
+            CloseThreadpoolTimer(self->turn);
+        }
+        free(self->input);
         if (self->call_ended) {
             CloseHandle(self->call_ended);
         }
@@ -276,10 +326,17 @@ static berth_status start_thread(helper *self)
             return brt_checked(GetLastError());
         }
     }
-    if (helpers_of(self)->utf8 && !self->writes && !self->stop) {
-        self->stop = CreateEventW(NULL, FALSE, FALSE, NULL);
-        if (!self->stop) {
+    if (traits_of(self)->synchronous && traits_of(self)->pipe && !self->writes && !self->turn) {
+        self->turn = CreateThreadpoolTimer(end_turn, self, NULL);
+        if (!self->turn) {
             return brt_checked(GetLastError());
+        }
+    }
+    if (helpers_of(self)->utf8 && !self->writes) {
+        self->input = self->input ? self->input : calloc(1, sizeof *self->input);
+        self->stop = self->stop ? self->stop : CreateEventW(NULL, FALSE, FALSE, NULL);
+        if (!self->input || !self->stop) {
+            return BERTH_NO_RESOURCES;
         }
     }
     berth_status status = brt_thread_start(&self->thread, "berth-helper", helper_main, self);
@@ -303,12 +360,8 @@ brt_result brt_helper_begin(brt_op *op, berth_buffer buffer)
     return brt_outcome(BRT_SUBMITTED_STEP, 0);
 }
 
-/* A `stop` that comes too late aborts the next step, which is then started again. */
 static void interrupt(helper *self)
 {
-    if (self->stop) {
-        SetEvent(self->stop);
-    }
     if (self->call_ended) {
         CancelIoEx(brt_object_of(self->stream), &self->overlapped);
     } else if (berth_now() >= self->spared_until && CancelSynchronousIo(self->thread.handle)) {
@@ -316,13 +369,18 @@ static void interrupt(helper *self)
     }
 }
 
-void brt_helper_cancel(brt_op *op)
+/* A `stop` that comes too late aborts the next step, which is then started again. */
+bool brt_helper_cancel(brt_op *op)
 {
     helper *self = helper_of(op);
     brt_iocp *iocp = iocp_of(self);
     brt_lock_take(&iocp->lock);
     BRT_ASSERT(!self->op || self->op == op);
-    if (self->op && !atomic_exchange(&self->stopping, true)) {
+    bool withdrawn = self->op && self->input;
+    if (withdrawn) {
+        self->op = NULL;
+        SetEvent(self->stop);
+    } else if (self->op && !atomic_exchange(&self->stopping, true)) {
         brt_list_append(&iocp->stopping_helpers, &self->link);
         atomic_store(&iocp->any_helper_stopping, true);
         self->spared_until = helpers_of(self)->utf8 ? berth_now() + CONSOLE_GRACE : 0;
@@ -331,6 +389,7 @@ void brt_helper_cancel(brt_op *op)
     brt_lock_drop(&iocp->lock);
     brt_event_set(&self->wake);
     brt_iocp_alert(brt_op_port(op));
+    return withdrawn;
 }
 
 bool brt_helpers_retry(brt_iocp *iocp)

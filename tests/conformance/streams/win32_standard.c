@@ -3,6 +3,7 @@
 #include "shell.h"
 
 #include <string.h>
+#include <wchar.h>
 
 /* Of two, three and four bytes in UTF-8. */
 #define LETTERS "\xD0\xB6\xE2\x82\xAC\xF0\x9F\x98\x80"
@@ -113,15 +114,6 @@ TEST(standard, console_gives_utf8_and_loses_no_line_to_a_timeout)
     type(console, WIDE_LETTERS L"\r");
     receive_bytewise(input, LETTERS "\r\n");
 
-    /* The pair of surrogates straddles two of berth's reads. */
-    char start[254] = "";
-    memset(start, 'x', sizeof start - 1);
-    for (size_t i = 0; i < sizeof start - 1; i++)
-        type(console, L"x");
-    type(console, WIDE_LETTERS L"\r");
-    receive_bytewise(input, start);
-    receive_bytewise(input, LETTERS "\r\n");
-
     CHECK_OK(berth_recv(input, op_ticket(&op), &byte, 1));
     CHECK_OK(berth_port_destroy(port));
     CHECK_STATUS(op_await(&op).status, BERTH_CANCELLED);
@@ -145,19 +137,35 @@ TEST(standard, console_receive_is_cancelled_at_any_moment)
     CHECK_OK(berth_port_destroy(port));
 }
 
-TEST(standard, console_receive_is_cancelled_in_the_middle_of_a_line)
+static void type_and_let_be_read(HANDLE console, const wchar_t *text)
+{
+    DWORD unread;
+    type(console, text);
+    EVENTUALLY(GetNumberOfConsoleInputEvents(console, &unread) && !unread);
+}
+
+TEST(standard, console_keeps_a_line_that_is_being_typed_through_a_cancel)
 {
     berth_port *port = port_with_workers(1);
     HANDLE console;
     berth_handle *input = console_open(port, BERTH_STANDARD_INPUT, &console);
+    berth_buffer_pool *pool;
     struct op op = {0};
-    char byte;
-    CHECK_OK(berth_recv(input, op_ticket(&op), &byte, 1));
-    type(console, L"x");
-    DWORD unread;
-    EVENTUALLY(GetNumberOfConsoleInputEvents(console, &unread) && !unread);
-    AWAIT_STATUS(&op, op_cancel(&op), BERTH_CANCELLED);
+    CHECK_OK(berth_buffer_pool_create(port, 64, 1, &pool));
+    for (int i = 0; i < 2; i++) {
+        CHECK_OK(berth_recv_pooled(input, op_ticket(&op), pool));
+        type_and_let_be_read(console, L"ab");
+        AWAIT_STATUS(&op, op_cancel(&op), BERTH_CANCELLED);
+    }
+    type_and_let_be_read(console, L"c\r");
+    berth_completion line = AWAIT_OK(&op, berth_recv_pooled(input, op_ticket(&op), pool));
+    CHECK(line.bytes == 7 && !memcmp(line.buffer, "ababc\r\n", 7));
+    CHECK_OK(berth_buffer_release(pool, line.buffer));
+
+    CHECK_OK(berth_recv_pooled(input, op_ticket(&op), pool));
+    type_and_let_be_read(console, L"unfinished");
     CHECK_OK(berth_port_destroy(port));
+    CHECK_STATUS(op_await(&op).status, BERTH_CANCELLED);
 }
 
 static BOOL(WINAPI *real_console_read)(HANDLE, void *, DWORD, DWORD *, void *);
@@ -180,39 +188,52 @@ static bool stalled(void)
     return true;
 }
 
-static BOOL WINAPI read_or_stall(HANDLE console, void *units, DWORD room, DWORD *count, void *more)
-{
-    return !stalled() && real_console_read(console, units, room, count, more);
-}
-
 static BOOL WINAPI write_or_stall(HANDLE console, const void *units, DWORD size, DWORD *count,
                                   void *more)
 {
     return !stalled() && real_console_write(console, units, size, count, more);
 }
 
-TEST(standard, console_keeps_the_rest_of_a_long_line_through_a_cancel)
+enum { LONG_LINE = 8190 };
+static bool drops_keys;
+static atomic_ulong padding;
+
+/* The first line begins with many x's. An old console drops the keys that its read has no room for.
+ * A new one keeps them for the next read: here, all but the first three that were typed. */
+static BOOL WINAPI read_long_line(HANDLE console, wchar_t *units, DWORD room, DWORD *count,
+                                  void *more)
 {
-    SUBSTITUTE(ReadConsoleW, read_or_stall, real_console_read);
+    DWORD fits = room - 2 < LONG_LINE ? room - 2 : LONG_LINE;
+    DWORD added = padding ? 0 : drops_keys ? fits : room - 3;
+    wmemset(units, L'x', added);
+    BOOL read = real_console_read(console, units + added, room - added, count, more);
+    *count += added;
+    padding += added;
+    return read;
+}
+
+static void long_line_arrives(bool old_console, const wchar_t *typed, const char *end)
+{
+    drops_keys = old_console;
+    SUBSTITUTE(ReadConsoleW, read_long_line, real_console_read);
     berth_port *port = port_with_workers(1);
     HANDLE console;
     berth_handle *input = console_open(port, BERTH_STANDARD_INPUT, &console);
-    char first_read[257] = "";
-    memset(first_read, 'x', sizeof first_read - 1);
-    for (size_t i = 0; i < sizeof first_read - 1; i++)
-        type(console, L"x");
-    type(console, L"rest\r");
-    receive_bytewise(input, first_read);
-
+    type(console, typed);
+    receive_bytewise(input, "x");
+    static char start[2 * LONG_LINE];
+    size_t size = old_console ? LONG_LINE - 1 : padding - 1;
+    memset(start, 'x', size);
     struct op op = {0};
-    char byte;
-    next_call_stalls = true;
-    CHECK_OK(berth_recv(input, op_ticket(&op), &byte, 1));
-    LATCH_AWAIT(&stalls, 1);
-    AWAIT_STATUS(&op, op_cancel(&op), BERTH_CANCELLED);
-    receive_bytewise(input, "rest\r\n");
+    static char got[sizeof start];
+    CHECK_EQ(AWAIT_OK(&op, berth_recv(input, op_ticket(&op), got, size)).bytes, size);
+    CHECK(!memcmp(got, start, size));
+    receive_bytewise(input, end);
     CHECK_OK(berth_port_destroy(port));
 }
+TEST_CALLING(standard, old_console_gives_a_long_line_whole, long_line_arrives(true, L"\r", "\r\n"))
+TEST_CALLING(standard, console_joins_a_character_that_straddles_two_reads,
+             long_line_arrives(false, WIDE_LETTERS L"\r", LETTERS "\r\n"))
 
 TEST(standard, console_send_that_is_held_up_is_cancelled)
 {
@@ -264,4 +285,49 @@ TEST(standard, null_device_is_no_terminal)
     standard_replace(BERTH_STANDARD_INPUT, former);
     CHECK_OK(berth_port_destroy(port));
     CHECK(CloseHandle(null));
+}
+
+static SRWLOCK file_object;
+static struct latch reading;
+
+/* Windows holds a lock for the whole of a call on a handle that is not overlapped. */
+static BOOL WINAPI read_with_lock(HANDLE pipe, void *data, DWORD size, DWORD *count,
+                                  OVERLAPPED *overlapped)
+{
+    AcquireSRWLockExclusive(&file_object);
+    latch_raise(&reading);
+    BOOL done = real_read(pipe, data, size, count, overlapped);
+    ReleaseSRWLockExclusive(&file_object);
+    return done;
+}
+
+static DWORD WINAPI query_pipe(void *unused)
+{
+    (void)unused;
+    AcquireSRWLockExclusive(&file_object);
+    ReleaseSRWLockExclusive(&file_object);
+    return 0;
+}
+
+TEST(standard, pending_receive_on_a_pipe_lets_others_use_it)
+{
+    SUBSTITUTE(ReadFile, read_with_lock, real_read);
+    berth_port *port = port_with_workers(1);
+    HANDLE reader, writer;
+    CHECK(CreatePipe(&reader, &writer, NULL, 0));
+    berth_native former = standard_replace(BERTH_STANDARD_INPUT, (berth_native)reader);
+    berth_handle *input;
+    CHECK_OK(berth_standard_open(port, BERTH_STANDARD_INPUT, &input));
+    struct op op = {0};
+    char byte = 0;
+    CHECK_OK(berth_recv(input, op_ticket(&op), &byte, 1));
+    LATCH_AWAIT(&reading, 1);
+    HANDLE other = CreateThread(NULL, 0, query_pipe, NULL, 0, NULL);
+    CHECK_EQ(WaitForSingleObject(other, PATIENCE_MS), WAIT_OBJECT_0);
+    write_text(writer, "x");
+    CHECK_OK(op_await(&op).status);
+    CHECK_EQ(byte, 'x');
+    standard_replace(BERTH_STANDARD_INPUT, former);
+    CHECK_OK(berth_port_destroy(port));
+    CHECK(CloseHandle(other) && CloseHandle(reader) && CloseHandle(writer));
 }

@@ -2,6 +2,7 @@
 wrapped = ['NtCreateFile', 'NtQueryInformationThread', 'calloc', 'fclose', 'free', 'malloc']
 foreach name : [
   'CloseHandle',
+  'CloseThreadpoolTimer',
   'CloseThreadpoolWait',
   'CreateEventW',
   'CreateFileW',
@@ -9,6 +10,7 @@ foreach name : [
   'CreateJobObjectW',
   'CreateNamedPipeW',
   'CreateProcessW',
+  'CreateThreadpoolTimer',
   'CreateThreadpoolWait',
   'CreateWaitableTimerExW',
   'DuplicateHandle',

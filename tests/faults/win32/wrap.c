@@ -78,6 +78,8 @@ OPENER(BOOL, OpenThreadToken, (HANDLE thread, DWORD access, BOOL as_self, HANDLE
 OPENER(uintptr_t, _beginthreadex,
        (void *security, unsigned stack, void *body, void *with, unsigned flags, unsigned *id),
        (security, stack, body, with, flags, id), 0)
+OPENER(HANDLE, CreateThreadpoolTimer, (void *callback, void *with, void *pool),
+       (callback, with, pool), NULL)
 OPENER(HANDLE, CreateThreadpoolWait, (void *callback, void *with, void *pool),
        (callback, with, pool), NULL)
 OPENER(HANDLE, CreateJobObjectW, (void *security, void *name), (security, name), NULL)
@@ -101,6 +103,12 @@ FALLIBLE(BOOL, SetConsoleCtrlHandler, (void *handler, BOOL add), (handler, add),
 
 CLOSER(BOOL, CloseHandle, (HANDLE object), (object))
 CLOSER(int, closesocket, (SOCKET socket), (socket))
+
+IMPORT_WRAPPER(void, CloseThreadpoolTimer, (void *timer))
+{
+    faults_account(-1);
+    __real___imp_CloseThreadpoolTimer(timer);
+}
 
 IMPORT_WRAPPER(void, CloseThreadpoolWait, (void *wait))
 {
