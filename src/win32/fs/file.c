@@ -119,6 +119,17 @@ DWORD brt_file_control(berth_port *port, HANDLE file, DWORD control, berth_buffe
     return finish_call(port, file, succeeded, &overlapped, &bytes);
 }
 
+DWORD brt_write_now(berth_port *port, HANDLE pipe, berth_buffer buffer, DWORD *bytes)
+{
+    OVERLAPPED overlapped;
+    DWORD code = prepare_call(port, 0, &overlapped);
+    if (code) {
+        return code;
+    }
+    bool succeeded = WriteFile(pipe, buffer.data, (DWORD)buffer.size, NULL, &overlapped);
+    return finish_call(port, pipe, succeeded, &overlapped, bytes);
+}
+
 static DWORD transfer_now(berth_handle *file, bool reads, berth_buffer buffer, uint64_t offset,
                           DWORD *bytes)
 {

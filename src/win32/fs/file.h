@@ -16,6 +16,7 @@ void brt_file_prepare(berth_handle *file);
 DWORD brt_file_read_piece(berth_handle *file, berth_buffer buffer, uint64_t offset, DWORD *bytes);
 DWORD brt_file_control(berth_port *port, HANDLE file, DWORD control, berth_buffer request,
                        berth_buffer reply);
+DWORD brt_write_now(berth_port *port, HANDLE pipe, berth_buffer buffer, DWORD *bytes);
 
 /* Before a close, which releases locks only in its own time, and not while there is a duplicate. */
 void brt_file_unlock_all(berth_handle *file);

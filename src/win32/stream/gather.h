@@ -1,6 +1,6 @@
-/* Gathering a socket's sends into one call.
+/* Gathering a stream's sends into one call.
  *
- * A cancel of a pending WSASend would cut every send in it, and lose their counts. So gathered
+ * A cancel of a pending call would cut every send in it, and lose their counts. So gathered
  * sends go in a call that does not wait, and what has to wait is one send's overlapped call. */
 #ifndef BRT_STREAM_GATHER_H
 #define BRT_STREAM_GATHER_H

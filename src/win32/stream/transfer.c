@@ -170,12 +170,12 @@ static brt_result send_begin(brt_op *op)
 {
     berth_handle *stream = brt_op_handle(op);
     brt_remainder rest = brt_cursor_remainder(&brt_send_args_of(op)->from);
-    if (!brt_device_of(stream)->socket) {
-        return write_to_pipe(op, rest);
-    }
     brt_result gathered;
     if (brt_gather_begin(op, &gathered)) {
         return gathered;
+    }
+    if (!brt_device_of(stream)->socket) {
+        return write_to_pipe(op, rest);
     }
     OVERLAPPED *overlapped = brt_overlapped_at(op, 0);
     WSABUF vectors[VECTORS_MAX];
@@ -205,8 +205,11 @@ static bool cancel(brt_op *op)
     if (!brt_has_helpers(brt_op_handle(op))) {
         return brt_overlapped_cancel(op);
     }
-    brt_helper_cancel(op);
-    return false;
+    bool withdrawn = brt_helper_cancel(op);
+    if (withdrawn) {
+        brt_step_result(op, ERROR_OPERATION_ABORTED, 0); /* a pooled receive returns its buffer */
+    }
+    return withdrawn;
 }
 
 const brt_system_op brt_system_recv = {.begin = recv_begin, .end = recv_end, .cancel = cancel};
