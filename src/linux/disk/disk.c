@@ -144,7 +144,7 @@ static way way_of(const brt_op *op, bool has_aio)
                      store == BRT_FILE_ON_SERVER || brt_load_relaxed(refuses_nowait(op));
         return waits ? BY_THREAD : BY_AIO;
     }
-    if (!is_unbuffered(op) && brt_entry_of(op) == &brt_system_write) {
+    if (!is_unbuffered(op) && brt_request_of(op)->writes) {
         return store != BRT_FILE_ON_SERVER && brt_port_uses(port, BRT_GATHER) ? BY_THREAD : NO_WAY;
     }
     return store == BRT_FILE_ON_DISK && brt_port_uses(port, BRT_DISK_RING) ? BY_RING : NO_WAY;
@@ -337,14 +337,15 @@ static brt_disk *disk_for(const brt_op *op, const brt_worker *worker)
     return disk;
 }
 
-brt_result brt_disk_start(brt_op *op)
+brt_result brt_disk_start(brt_op *op, bool writes)
 {
+    brt_request *request = brt_request_of(op);
+    request->writes = writes;
     brt_worker *worker = brt_serving(brt_op_port(op));
     brt_disk *disk = way_of(op, true) ? disk_for(op, worker) : NULL;
     if (!disk || !way_of(op, atomic_load(&disk->aio))) {
         return brt_outcome(BRT_BLOCKING, 0);
     }
-    brt_request *request = brt_request_of(op);
     request->disk = disk;
     brt_list now = {0};
     brt_lock_take(&disk->lock);
@@ -392,7 +393,7 @@ static brt_result result_of(brt_op *op)
 {
     int32_t result = brt_request_of(op)->result;
     if (result >= 0 || result == -EIO || result == -ENOSPC || result == -EDQUOT) {
-        return brt_entry_of(op) == &brt_system_read ? brt_received(result) : brt_sent(result);
+        return brt_request_of(op)->writes ? brt_sent(result) : brt_received(result);
     }
     op->progress |= REFUSED;
     return brt_outcome(BRT_BLOCKING, 0);

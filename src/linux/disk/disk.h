@@ -19,7 +19,7 @@ typedef struct brt_disk brt_disk;
 
 /* The end of an entry's `attempt`: gives BRT_SUBMITTED_STEP, or BRT_BLOCKING if no way suits the
  * transfer. A worker with more to do submits it later, with others. */
-brt_result brt_disk_start(brt_op *op);
+brt_result brt_disk_start(brt_op *op, bool writes);
 
 /* An entry's `cancel`. Only a step that is not yet under way can be withdrawn. */
 bool brt_disk_cancel(brt_op *op);

@@ -13,12 +13,13 @@ typedef struct brt_request {
     brt_link link;
     struct brt_disk *disk;
     int32_t result; /* a count, or a negated error number */
-    bool queued;    /* in its disk's queue, and guarded by that lock */
+    bool writes;
+    bool queued; /* in its disk's queue, and guarded by that lock */
 } brt_request;
 
 _Static_assert(sizeof(brt_request) <= sizeof((brt_op *)0)->backend, "a request must fit a ticket");
 
-static inline brt_request *brt_request_of(brt_op *op)
+static inline brt_request *brt_request_of(const brt_op *op)
 {
     return (brt_request *)(void *)op->backend;
 }
@@ -52,7 +53,7 @@ static inline brt_disk_call brt_disk_call_of(const brt_op *op)
     size_t size = vectored ? left.count : left.first.size;
     size_t most = vectored ? BRT_VECTORS_MAX : BRT_TRANSFER_MAX;
     return (brt_disk_call){
-        .writes = brt_entry_of(op) == &brt_system_write,
+        .writes = brt_request_of(op)->writes,
         .vectored = vectored,
         .descriptor = brt_op_fd(op),
         .data = vectored ? (const void *)left.all : left.first.data,

@@ -17,7 +17,7 @@ static brt_result set_lock(brt_op *op, int type)
     if (!fcntl(brt_op_fd(op), F_OFD_SETLK, &range)) {
         return brt_outcome(BERTH_OK, 0);
     }
-    args->took = berth_now() - began;
+    args->took = (uint32_t)(berth_now() - began);
     if (errno == EINVAL) { /* the range is valid, so the system has no such locks */
         return (brt_result){.status = BERTH_NOT_SUPPORTED, .native_error = errno};
     }

@@ -51,7 +51,7 @@ static bool may_be_cached(const brt_op *op)
 static brt_result attempt_read(brt_op *op)
 {
     if (!may_be_cached(op)) {
-        return brt_disk_start(op);
+        return brt_disk_start(op, false);
     }
     const berth_handle *file = brt_op_handle(op);
     brt_remainder left = left_of(op);
@@ -103,7 +103,7 @@ static bool only_appends(const berth_handle *file)
 /* With O_APPEND the kernel would ignore the offset. */
 static brt_result attempt_write(brt_op *op)
 {
-    return only_appends(brt_op_handle(op)) ? brt_failure(EPERM) : brt_disk_start(op);
+    return only_appends(brt_op_handle(op)) ? brt_failure(EPERM) : brt_disk_start(op, true);
 }
 
 static brt_result write_file(brt_op *op)

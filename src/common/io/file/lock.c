@@ -23,8 +23,8 @@ typedef struct range {
     bool held; /* else an operation is taking or releasing it */
 } range;
 
-typedef struct record {
-    struct record *next;
+typedef struct brt_ranges {
+    struct brt_ranges *next;
     const berth_handle *file;
     size_t count, capacity;
     range *ranges; /* by offset */
@@ -131,11 +131,9 @@ static bool make_room(record *all)
     return true;
 }
 
-static berth_status record_lock(const brt_op *op)
+static berth_status record_lock(record *all, const brt_range_args *args)
 {
-    const brt_range_args *args = brt_range_args_of(op);
-    record *all = record_of(op);
-    if (!all || !make_room(all)) {
+    if (!make_room(all)) {
         return BERTH_NO_MEMORY;
     }
     size_t at = search(all, args->offset);
@@ -147,15 +145,10 @@ static berth_status record_lock(const brt_op *op)
     return BERTH_OK;
 }
 
-static berth_status record_unlock(const brt_op *op)
+static berth_status record_unlock(record *all, const brt_range_args *args)
 {
-    const brt_range_args *args = brt_range_args_of(op);
-    record *all = record_of(op);
-    if (!all) {
-        return BERTH_NO_MEMORY;
-    }
     size_t at = search(all, args->offset);
-    if (at == all->count || all->ranges[at].offset != args->offset ||
+    if (at >= all->count || all->ranges[at].offset != args->offset ||
         all->ranges[at].size != args->size || !all->ranges[at].held) {
         return BERTH_INVALID_ARGUMENT;
     }
@@ -163,12 +156,18 @@ static berth_status record_unlock(const brt_op *op)
     return BERTH_OK;
 }
 
-static brt_next start_recorded(brt_op *op, berth_status (*enter)(const brt_op *))
+static brt_next start_recorded(brt_op *op, berth_status (*enter)(record *, const brt_range_args *))
 {
     brt_range_args *args = brt_range_args_of(op);
-    berth_status status = args->recorded ? BERTH_OK : enter(op);
-    args->recorded = !status;
-    return status ? brt_op_end(op, status, 0) : brt_step_start(op);
+    if (!args->ranges) {
+        record *all = record_of(op);
+        berth_status status = all ? enter(all, args) : BERTH_NO_MEMORY;
+        if (status) {
+            return brt_op_end(op, status, 0);
+        }
+        args->ranges = all;
+    }
+    return brt_step_start(op);
 }
 
 /* Gives the port's new total. */
@@ -183,11 +182,11 @@ static uint64_t set_cost(const brt_op *op, uint64_t cost)
 static void settle(const brt_op *op, bool held)
 {
     const brt_range_args *args = brt_range_args_of(op);
-    if (!args->recorded) {
+    record *all = args->ranges;
+    if (!all) {
         return;
     }
     set_cost(op, 0);
-    record *all = record_of(op);
     size_t at = search(all, args->offset);
     all->ranges[at].held = true;
     if (!held) {

@@ -6,12 +6,12 @@
 #include "io/system.h"
 
 typedef struct brt_range_args {
-    uint64_t offset, size; /* the size is not 0, and their sum is at most INT64_MAX */
-    berth_time took;       /* a step that gives BERTH_IN_USE may say how long its attempt took */
+    uint64_t offset, size;     /* the size is not 0, and their sum is at most INT64_MAX */
+    struct brt_ranges *ranges; /* the handle's, once this one is among them */
     uint32_t flags;
     uint32_t pause; /* before the next attempt */
     uint32_t cost;  /* its part of the port's `round_cost` */
-    bool recorded;  /* among the handle's ranges */
+    uint32_t took;  /* a step that gives BERTH_IN_USE may say how long its attempt took */
 } brt_range_args;
 
 BRT_ARGS(brt_range_args, brt_range_args_of);
