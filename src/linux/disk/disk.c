@@ -168,12 +168,12 @@ static void give_back(brt_disk *disk, run *unused)
 
 static void perform_run(brt_work *work, brt_worker *worker)
 {
-    (void)worker;
     run *self = BERTH_CONTAINER_OF(work, run, work);
     brt_list requests = self->requests;
     brt_op *first = brt_op_of_request(requests.first);
     brt_disk *disk = brt_request_of(first)->disk;
     give_back(disk, self);
+    brt_store_relaxed(&worker->name, brt_op_provider(first)->name);
     if (is_unbuffered(first)) {
         answer(brt_aio_submit(atomic_load(&disk->aio), disk->event_fd, requests, true));
         return;

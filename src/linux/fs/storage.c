@@ -137,8 +137,8 @@ static int copy_from(const brt_op *op, int from, off_t *size)
 static brt_result copy(brt_op *op)
 {
     int from = open(brt_path_args_of(op)->path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-    if (from < 0) {
-        return brt_failure(errno);
+    if (from < 0) { /* EAGAIN says that another process has a lease */
+        return errno == EAGAIN ? brt_outcome(BRT_LATER, 0) : brt_failure(errno);
     }
     off_t size = 0;
     int error = copy_from(op, from, &size);
