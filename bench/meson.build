@@ -49,6 +49,7 @@ bench_sources = {
   'connections': files('programs/connections.c', 'programs/driver.c'),
   'datagrams': files('programs/datagrams.c', 'programs/driver.c'),
   'disk': files('programs/disk.c', 'programs/driver.c'),
+  'pipe': files('programs/pipe.c', 'programs/driver.c'),
   'posts': files('programs/posts.c', 'programs/driver.c'),
   'replies': files('programs/replies.c'),
   'tasks': files('programs/tasks.c', 'programs/driver.c'),
@@ -69,6 +70,13 @@ bench_programs = [berth_load]
 foreach name, sources : bench_sources
   bench_programs += executable('berth-' + name, sources, dependencies: bench_dep)
 endforeach
+if have_coroutines
+  bench_programs += executable('berth-replies-cpp', 'programs/replies.cpp',
+    dependencies: bench_dep,
+    override_options: cpp20,
+    link_args: cpp_link_args,
+  )
+endif
 if berth_tls_dep.found()
   bench_programs += executable('berth-tls-echo', 'programs/tls_echo.c', 'programs/server.c',
     dependencies: [bench_dep, berth_tls_dep],

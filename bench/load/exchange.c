@@ -1,4 +1,4 @@
-/* The closed loop: each connection sends a request, and another as soon as the reply is whole.
+/* Each connection sends a request, and another as soon as the reply is whole, or when it is due.
  * An echo's reply is its request. An HTTP reply is a header and then a known body. */
 #include "wire.h"
 
@@ -31,6 +31,7 @@ static size_t outstanding;
 static uint64_t completed;
 static size_t messages_per_request = 1;
 static latencies round_trips;
+static uint32_t rate;
 
 static void request(size_t connection, berth_time now)
 {
@@ -130,6 +131,40 @@ bench_turn *load_echo(const load_settings *settings)
     /* The spare byte shows an overlong reply at once, and tells the kernel that none is left. */
     open_exchanges(settings, reply_size + 1);
     return exchange_turn;
+}
+
+/* The connections take turns. Requests fall due at random, as those of separate clients do, and
+ * are timed from then, so one that has to wait for its connection counts the wait. */
+static uint64_t paced_turn(berth_time end)
+{
+    uint64_t random = 0;
+    uint32_t longest_gap = (uint32_t)(2 * BERTH_SECOND / rate);
+    size_t next = 0;
+    turn_end = 0;
+    completed = 0;
+    for (berth_time due = berth_now(); due < end; connections->wait(0)) {
+        berth_time now = berth_now();
+        while (due <= now && due < end && !exchanges[next].remaining) {
+            request(next, due);
+            next = (next + 1) % exchange_count;
+            due += bench_random(&random, longest_gap);
+        }
+        if (now > end + LOAD_PATIENCE)
+            bench_fail("the server cannot keep up");
+    }
+    while (outstanding)
+        wire_await(connections);
+    latencies_note(&round_trips, "p50_us", "p99_us");
+    return completed;
+}
+
+bench_turn *load_paced(const load_settings *settings)
+{
+    rate = settings->rate;
+    load_echo(settings);
+    exchange_until(0);
+    round_trips.count = 0;
+    return paced_turn;
 }
 
 static uint64_t idle_turn(berth_time end)

@@ -10,6 +10,8 @@ typedef struct load_settings {
     uint32_t idle;       /* stall: further connections, which fall silent after one request */
     uint32_t size;       /* of one message */
     uint32_t pipeline;   /* messages in one request */
+    uint32_t rate;       /* paced: requests a second, among all connections */
+    uint32_t spins;      /* 1 if the load never sleeps */
     const char *line;    /* stall: the request that blocks its handler */
     const char *file;    /* http: the file to fetch; stall: the file to dirty; or empty */
     const char *ca_file; /* for TLS; or empty */
@@ -17,8 +19,9 @@ typedef struct load_settings {
 
 typedef bench_turn *load_mode(const load_settings *settings);
 
-load_mode load_echo, load_fan_out, load_idle, load_trickle, load_http, load_stall, load_connect,
-    load_udp, load_redis, load_publish, load_handshake, load_nbd_reads, load_nbd_writes;
+load_mode load_echo, load_paced, load_fan_out, load_idle, load_trickle, load_http, load_stall,
+    load_connect, load_udp, load_redis, load_publish, load_handshake, load_nbd_reads,
+    load_nbd_writes;
 
 /* How long a server may stay silent before the run fails. */
 #define LOAD_PATIENCE (20 * BERTH_SECOND)

@@ -11,6 +11,7 @@ static const struct {
     const char *unit;
 } modes[] = {
     {"echo", load_echo, "verified echoes"},
+    {"paced", load_paced, "verified echoes"},
     {"fan-out", load_fan_out, "verified messages"},
     {"idle", load_idle, "requests"},
     {"trickle", load_trickle, "verified echoes"},
@@ -32,6 +33,7 @@ int main(int argc, char **argv)
     load_settings load = {.connections = 64,
                           .size = 64,
                           .pipeline = 1,
+                          .rate = 10000,
                           .line = "sleep 100",
                           .file = "",
                           .ca_file = ""};
@@ -46,9 +48,11 @@ int main(int argc, char **argv)
         {"--pipeline N", "messages sent together (default 1)", &load.pipeline, 1, 1024, NULL},
         BENCH_SECONDS_OPTION,
         {"--mode NAME",
-         "echo (default), fan-out, idle, trickle, http, stall, redis, publish, handshake; "
+         "echo (default), paced, fan-out, idle, trickle, http, stall, redis, publish, handshake; "
          "on Linux also connect, nbd-reads, nbd-writes, udp",
          .text = &mode},
+        {"--rate N", "paced: requests a second (default 10000)", &load.rate, 1, 10000000, NULL},
+        {"--spin N", "1 waits for replies without sleeping (default 0)", &load.spins, 0, 1, NULL},
         {"--idle N", "stall: silent connections beside (default 0)", &load.idle, 0, 1000000, NULL},
         {"--line TEXT", "stall: the request that blocks (default 'sleep 100')", .text = &load.line},
         {"--file PATH", "http: a file in the server's root; stall: one to overwrite each time",

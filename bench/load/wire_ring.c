@@ -84,7 +84,8 @@ static bool ring_wait(berth_time timeout)
     struct __kernel_timespec limit = {.tv_sec = (int64_t)(timeout / BERTH_SECOND),
                                       .tv_nsec = (int64_t)(timeout % BERTH_SECOND)};
     struct io_uring_cqe *cqe = NULL;
-    int result = io_uring_submit_and_wait_timeout(&ring, &cqe, 1, &limit, NULL);
+    int result = timeout ? io_uring_submit_and_wait_timeout(&ring, &cqe, 1, &limit, NULL)
+                         : io_uring_submit_and_get_events(&ring);
     if (result == -EINTR)
         return true;
     if (result != -ETIME)

@@ -19,13 +19,14 @@ peers = {
   'ring-echo': [['ring_echo.c', 'ring.c'], liburing_dep],
 }
 
-libuv_dep = dependency('libuv', version: '>=1.40', method: 'pkg-config', required: false)
+libuv_dep = dependency('libuv', version: '>=1.41', method: 'pkg-config', required: false)
 if libuv_dep.found()
   peers += {
     'uv-appends': [['uv_appends.c', '../support/appends.c'], libuv_dep],
     'uv-disk': [['uv_disk.c'], libuv_dep],
     'uv-echo': [['uv_echo.c', 'uv_server.c'], libuv_dep],
     'uv-listing': [['uv_listing.c', '../support/listing.c'], libuv_dep],
+    'uv-pipe': [['uv_pipe.c'], libuv_dep],
     'uv-replies': [['uv_replies.c'], libuv_dep],
     'uv-spawn': [['uv_spawn.c', '../support/children.c'], libuv_dep],
     'uv-stall': [['uv_stall.c', 'uv_server.c'], libuv_dep],
@@ -50,7 +51,7 @@ if cc.has_header('asio/version.hpp') and add_languages('cpp', native: false, req
     'asio-echo': [['asio_echo.cpp'], asio_dep],
     'asio-posts': [['asio_posts.cpp'], asio_dep],
     'asio-replies': [['asio_replies.cpp'], asio_dep],
-    'asio-uring-echo': [['asio_echo.cpp'], asio_uring_dep],
+    'asio-uring-echo': [['asio_echo.cpp'], [asio_uring_dep, newest_asio_dep]],
   }
   if openssl.found()
     peers += {'asio-tls-echo': [['asio_tls_echo.cpp'], [asio_dep, openssl]]}

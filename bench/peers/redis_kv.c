@@ -7,7 +7,10 @@
 
 int main(int argc, char **argv)
 {
-    bench_parse("redis-kv", "Runs redis-server in memory.", (example_option[]){{0}}, argc, argv);
+    const char *server = "redis-server";
+    const example_option options[] = {
+        {"--server PATH", "another program that takes its options", .text = &server}, {0}};
+    bench_parse("redis-kv", "Runs redis-server in memory.", options, argc, argv);
     char port[8];
     (void)snprintf(port, sizeof port, "%d", reserved_port());
 
@@ -15,6 +18,8 @@ int main(int argc, char **argv)
      * it is given. Unlike the server's package, that one starts no service. */
     char *arguments[] = {"redis-server", "--bind", "127.0.0.1", "--port",    port,
                          "--save",       "",       "--logfile", "/dev/null", NULL};
-    execvp("redis-server", arguments);
+    execvp(server, arguments);
+    if (argc > 1)
+        bench_system(-1, "cannot run the server");
     return (int)bench_system(execvp("redis-check-rdb", arguments), "cannot run redis-server");
 }

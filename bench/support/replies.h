@@ -74,6 +74,20 @@ static inline void replies_pass_on(const members *room, bool fans_out, size_t se
     }
 }
 
+/* The same with berth_send_copy, among members that are handles. One that has failed finds out from
+ * its own receive. */
+static inline void replies_copy(const members *room, bool fans_out, size_t sender, const char *data,
+                                size_t size)
+{
+    for (size_t at = 0; at < size; at += BENCH_MESSAGE_SIZE) {
+        size_t part = size - at < BENCH_MESSAGE_SIZE ? size - at : BENCH_MESSAGE_SIZE;
+        for (size_t i = fans_out ? 0 : sender; i < (fans_out ? room->count : sender + 1); i++) {
+            if (room->all[i])
+                (void)berth_send_copy((berth_handle *)room->all[i], data + at, part);
+        }
+    }
+}
+
 #define REPLIES_FAN_OUT_OPTION(variable)                                                           \
     {                                                                                              \
         "--fan-out N", "1 sends to every connection (default 0)", &(variable), 0, 1, NULL          \

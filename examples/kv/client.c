@@ -4,27 +4,17 @@
 
 #include <stdlib.h>
 
-enum {
-    OUTPUT_MAX = 32 << 20,  /* a subscriber that falls this far behind is dropped */
-    FLUSH_AFTER = 64 << 10, /* no further request is run until so many bytes have been sent */
-};
-
-typedef struct courier {
-    berth_task task;
-    session *session;
-    berth_mutex flushing; /* a subscriber's two tasks take turns to flush */
-    bool started;
-} courier;
+/* No further request is run while so many bytes of replies wait to be sent. */
+enum { REPLIES_MAX = 64 << 10 };
 
 typedef struct client {
     berth_task task;
-    berth_handle *socket;
     berth_reader input;
     request request;
     session session;
     berth_branch on_input, on_news;
     commit commit;
-    courier courier;
+    berth_status answered;
 } client;
 
 /* Runs the requests that have arrived whole, with the store's mutex held. */
@@ -37,7 +27,7 @@ static void run_requests(client *c)
     while (request_parse(&c->request, rest, &found) == REQUEST_WHOLE) {
         run_command(s, found);
         rest = (text){rest.data + found.whole.size, rest.size - found.whole.size};
-        if (s->mode == BLOCKED || (rest.size && berth_writer_size(&s->output) >= FLUSH_AFTER))
+        if (s->mode == BLOCKED || s->output.size >= REPLIES_MAX)
             break;
     }
     berth_reader_consume(&c->input, arrived.size - rest.size);
@@ -52,28 +42,22 @@ static berth_status more_input(client *c, berth_ticket *ticket, size_t needed)
 
 static berth_status news(client *c, berth_ticket *ticket, berth_time deadline)
 {
-    return berth_event_wait(berth_handle_port(c->socket), berth_with_deadline(ticket, deadline),
-                            NULL, &c->session.news);
+    return berth_event_wait(berth_handle_port(c->session.socket),
+                            berth_with_deadline(ticket, deadline), NULL, &c->session.news);
 }
 
-/* Sends a subscriber its messages. As a task of its own it leaves the client's read in place, which
- * a BERTH_FIRST_OF would cancel and start again for each. A failure stays in the writer. */
-static BERTH_TASK(deliver, courier, c)
+static berth_status answer(session *s)
 {
-    for (;;) {
-        BERTH_AWAIT(berth_event_wait(BERTH_PORT, BERTH_TICKET, NULL, &c->session->news));
-        berth_event_reset(&c->session->news);
-        BERTH_AWAIT(berth_mutex_lock(BERTH_PORT, BERTH_TICKET, NULL, &c->flushing));
-        BERTH_TRY(berth_writer_flush(&c->session->output, BERTH_TICKET));
-        berth_mutex_unlock(&c->flushing);
-    }
+    berth_status status = berth_send_copy(s->socket, s->output.data, s->output.size);
+    s->dropped |= status == BERTH_TOO_LARGE;
+    bytes_clear(&s->output);
+    return status;
 }
-BERTH_END
 
 static BERTH_TASK(serve, client, c)
 {
-    BERTH_AWAIT(berth_reader_init(&c->input, c->socket, NULL));
-    BERTH_AWAIT(berth_writer_init(&c->session.output, c->socket, OUTPUT_MAX));
+    BERTH_AWAIT(berth_reader_init(&c->input, c->session.socket, NULL));
+    BERTH_AWAIT(berth_set_send_limit(c->session.socket, OUTPUT_MAX));
     while (!c->request.error) {
         /* Wait for something to do. */
         if (c->session.mode != BLOCKED) {
@@ -101,15 +85,15 @@ static BERTH_TASK(serve, client, c)
         if (c->session.store->logs)
             BERTH_AWAIT_WITH(BERTH_AWAIT_SHIELDED,
                              berth_task_call(BERTH_SELF, make_durable(&c->commit)));
-        if (c->courier.started)
-            BERTH_AWAIT(berth_mutex_lock(BERTH_PORT, BERTH_TICKET, NULL, &c->courier.flushing));
-        BERTH_AWAIT(berth_writer_flush(&c->session.output, BERTH_TICKET));
-        if (c->courier.started) {
-            berth_mutex_unlock(&c->courier.flushing);
-        } else if (c->session.mode == SUBSCRIBED) {
-            c->courier.started = true;
-            BERTH_AWAIT(berth_task_spawn(BERTH_SELF, deliver(&c->courier)));
+        if (c->session.mode == SUBSCRIBED) { /* publishers look at its output */
+            BERTH_AWAIT(berth_mutex_lock(BERTH_PORT, BERTH_TICKET, NULL, &c->session.store->mutex));
+            c->answered = answer(&c->session);
+            berth_mutex_unlock(&c->session.store->mutex);
+        } else {
+            c->answered = answer(&c->session);
         }
+        BERTH_AWAIT(c->answered);
+        BERTH_AWAIT(berth_wait_queued_below(c->session.socket, BERTH_TICKET, REPLIES_MAX));
     }
 }
 BERTH_FINALLY
@@ -119,11 +103,13 @@ BERTH_FINALLY
     berth_mutex_unlock(&c->session.store->mutex);
 
     berth_reader_clear(&c->input);
-    berth_writer_clear(&c->session.output);
+    bytes_clear(&c->session.output);
+    if (c->session.dropped) /* or the close would go on sending what is queued */
+        berth_set_option(c->session.socket, BERTH_OPTION_RESET_ON_CLOSE, 1);
     if (c->request.error) /* the unread input would make a reset that could destroy the error */
-        berth_close_draining(c->socket, NULL, BERTH_SECOND);
+        berth_close_draining(c->session.socket, NULL, BERTH_SECOND);
     else
-        berth_close(c->socket, NULL);
+        berth_close(c->session.socket, NULL);
 }
 BERTH_END
 
@@ -133,10 +119,9 @@ berth_status client_spawn(berth_task *parent, void *key, berth_handle *socket)
     client *c = calloc(1, sizeof *c);
     if (!c)
         return BERTH_NO_MEMORY;
-    c->socket = socket;
+    c->session.socket = socket;
     c->session.store = log->store;
     c->session.task = &c->task;
     c->commit.log = log;
-    c->courier.session = &c->session;
     return berth_task_spawn(parent, berth_task_detached(serve(c), free, example_report_client));
 }

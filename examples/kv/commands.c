@@ -1,5 +1,7 @@
 #include "commands.h"
 
+#include "example.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -101,12 +103,12 @@ static item *pop(store *db, entry *list)
 static void ping(session *s, words *w)
 {
     if (s->mode == SUBSCRIBED) {
-        reply(&s->output, TEXT("*2\r\n$4\r\npong\r\n"));
+        bytes_add(&s->output, TEXT("*2\r\n$4\r\npong\r\n"));
         reply_string(&s->output, w->left ? next_word(w) : TEXT(""));
     } else if (w->left) {
         reply_string(&s->output, next_word(w));
     } else {
-        reply(&s->output, TEXT("+PONG\r\n"));
+        bytes_add(&s->output, TEXT("+PONG\r\n"));
     }
 }
 
@@ -117,7 +119,7 @@ static void get(session *s, words *w)
     if (e && !e->length)
         reply_string(&s->output, item_text(e->first));
     else
-        reply(&s->output, e ? WRONG_TYPE : TEXT("$-1\r\n"));
+        bytes_add(&s->output, e ? WRONG_TYPE : TEXT("$-1\r\n"));
 }
 
 /* SET key value */
@@ -126,7 +128,7 @@ static void set(session *s, words *w)
     entry *e = table_need(&s->store->keys, next_word(w));
     set_string(e, next_word(w));
     note_change(s->store, w);
-    reply(&s->output, TEXT("+OK\r\n"));
+    bytes_add(&s->output, TEXT("+OK\r\n"));
 }
 
 /* DEL key... */
@@ -152,11 +154,11 @@ static void incr(session *s, words *w)
     int64_t value = 0;
     char room[DIGITS_ROOM];
     if (e->length) {
-        reply(&s->output, WRONG_TYPE);
+        bytes_add(&s->output, WRONG_TYPE);
     } else if (e->first && !parse_integer(item_text(e->first), &value)) {
-        reply(&s->output, TEXT("-ERR value is not an integer or out of range\r\n"));
+        bytes_add(&s->output, TEXT("-ERR value is not an integer or out of range\r\n"));
     } else if (value == INT64_MAX) {
-        reply(&s->output, TEXT("-ERR increment or decrement would overflow\r\n"));
+        bytes_add(&s->output, TEXT("-ERR increment or decrement would overflow\r\n"));
     } else {
         set_string(e, format_integer(room, value + 1));
         note_change(s->store, w);
@@ -184,7 +186,7 @@ static void rpush(session *s, words *w)
 {
     entry *list = table_need(&s->store->keys, next_word(w));
     if (list->first && !list->length) {
-        reply(&s->output, WRONG_TYPE);
+        bytes_add(&s->output, WRONG_TYPE);
         return;
     }
     while (w->left) {
@@ -212,7 +214,7 @@ static bool parse_deadline(text word, berth_time *deadline)
 
 static void reply_popped(session *s, text key, const item *popped)
 {
-    reply(&s->output, TEXT("*2\r\n"));
+    bytes_add(&s->output, TEXT("*2\r\n"));
     reply_string(&s->output, key);
     reply_string(&s->output, item_text(popped));
 }
@@ -229,15 +231,15 @@ static void blpop(session *s, words *w)
             key = candidate;
     }
     if (!parse_deadline(next_word(w), &s->deadline)) {
-        reply(&s->output, TEXT("-ERR timeout is not a float or out of range\r\n"));
+        bytes_add(&s->output, TEXT("-ERR timeout is not a float or out of range\r\n"));
     } else if (keys.left - 1 > WATCHES_MAX) {
-        reply(&s->output, TOO_MANY_WATCHES);
+        bytes_add(&s->output, TOO_MANY_WATCHES);
     } else if (!list) {
         s->mode = BLOCKED;
         while (keys.left > 1)
             start_watching(s, next_word(&keys));
     } else if (!list->length) {
-        reply(&s->output, WRONG_TYPE);
+        bytes_add(&s->output, WRONG_TYPE);
     } else {
         item *popped = pop(s->store, list);
         reply_popped(s, key, popped);
@@ -250,7 +252,7 @@ void finish_blpop(session *s)
     if (s->popped)
         reply_popped(s, entry_name(s->popped_from), s->popped);
     else
-        reply(&s->output, TEXT("*-1\r\n"));
+        bytes_add(&s->output, TEXT("*-1\r\n"));
     session_end(s);
 }
 
@@ -261,33 +263,48 @@ static void subscribe(session *s, words *w)
     while (w->left) {
         text channel = next_word(w);
         if (!start_watching(s, channel)) {
-            reply(&s->output, TOO_MANY_WATCHES);
+            bytes_add(&s->output, TOO_MANY_WATCHES);
             return;
         }
-        reply(&s->output, TEXT("*3\r\n$9\r\nsubscribe\r\n"));
+        bytes_add(&s->output, TEXT("*3\r\n$9\r\nsubscribe\r\n"));
         reply_string(&s->output, channel);
         reply_integer(&s->output, (int64_t)s->watch_count);
     }
 }
 
-/* PUBLISH channel message. A subscriber whose writer is at its limit is dropped. */
+/* A message goes straight to the socket, unless it has to keep its place behind a reply. */
+static bool deliver(session *to, bytes message, berth_shared *shared)
+{
+    if (!to->output.size)
+        return berth_send_shared(to->socket, shared) == BERTH_OK;
+    if (to->output.size + message.size > OUTPUT_MAX)
+        return false;
+    bytes_add(&to->output, (text){message.data, message.size});
+    return true;
+}
+
+/* PUBLISH channel message */
 static void publish(session *s, words *w)
 {
     text channel = next_word(w);
     const entry *e = table_find(&s->store->channels, channel);
     int64_t reached = 0;
     bytes message = {0};
-    if (e)
+    berth_shared *shared = NULL;
+    if (e) {
         bytes_add_array(&message, (text[]){TEXT("message"), channel, next_word(w)}, 3);
+        example_check(berth_shared_create(message.data, message.size, &shared), "cannot publish");
+    }
     for (const watch *to = e ? e->watchers : NULL; to; to = next_watcher(to)) {
-        if (berth_writer_write(&to->session->output, message.data, message.size) == BERTH_OK) {
-            berth_event_set(&to->session->news);
+        if (!to->session->dropped && deliver(to->session, message, shared)) {
             reached++;
         } else {
+            to->session->dropped = true;
             berth_task_cancel(to->session->task);
         }
     }
-    free(message.data);
+    berth_shared_release(shared);
+    bytes_clear(&message);
     reply_integer(&s->output, reached);
 }
 
@@ -327,7 +344,7 @@ void run_command(session *s, words request_words)
     while (command->name && !is_named(command, name))
         command++;
     if (!command->name)
-        reply(&s->output, TEXT("-ERR unknown command\r\n"));
+        bytes_add(&s->output, TEXT("-ERR unknown command\r\n"));
     else if (request_words.left < command->least || request_words.left > command->most)
         reply_error(&s->output, "ERR wrong number of arguments for ", command->name);
     else if (s->mode == SUBSCRIBED && !command->for_subscribers)
@@ -341,5 +358,5 @@ void store_clear(store *db)
     table_clear(&db->keys);
     table_clear(&db->channels);
     table_clear(&db->awaited);
-    free(db->changes.data);
+    bytes_clear(&db->changes);
 }

@@ -8,6 +8,9 @@
 /* The most channels that a client subscribes to, and the most keys of a BLPOP. */
 enum { WATCHES_MAX = 1024 };
 
+/* A subscriber that falls this far behind is dropped. */
+enum { OUTPUT_MAX = 32 << 20 };
+
 typedef struct store {
     berth_mutex mutex; /* guards the rest, and the sessions */
     table keys;
@@ -21,8 +24,10 @@ typedef struct store {
 typedef struct session {
     store *store;
     berth_task *task;
-    berth_writer output;
-    berth_event news; /* another client has given it a message or an item */
+    berth_handle *socket;
+    bytes output;     /* replies that wait for the log, and the messages behind them */
+    bool dropped;     /* it has missed a message, so it gets no later one */
+    berth_event news; /* another client has given it an item */
     enum { ORDINARY, SUBSCRIBED, BLOCKED } mode;
     struct watch *watches;
     size_t watch_count;

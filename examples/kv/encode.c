@@ -37,36 +37,32 @@ static text format_head(char room[HEAD_ROOM], char mark, int64_t number)
     return (text){room + HEAD_ROOM - size, size};
 }
 
-static berth_buffer buffer_of(text piece)
+void reply_error(bytes *output, const char *kind_and_message, const char *detail)
 {
-    return (berth_buffer){(void *)piece.data, piece.size};
+    bytes_add(output, TEXT("-"));
+    bytes_add(output, (text){kind_and_message, strlen(kind_and_message)});
+    bytes_add(output, (text){detail, strlen(detail)});
+    bytes_add(output, TEXT("\r\n"));
 }
 
-void reply(berth_writer *output, text encoded)
-{
-    berth_writer_write(output, encoded.data, encoded.size);
-}
-
-void reply_error(berth_writer *output, const char *kind_and_message, const char *detail)
-{
-    reply(output, TEXT("-"));
-    berth_writer_write(output, kind_and_message, strlen(kind_and_message));
-    berth_writer_write(output, detail, strlen(detail));
-    reply(output, TEXT("\r\n"));
-}
-
-void reply_integer(berth_writer *output, int64_t value)
+void reply_integer(bytes *output, int64_t value)
 {
     char room[HEAD_ROOM];
-    reply(output, format_head(room, ':', value));
+    bytes_add(output, format_head(room, ':', value));
 }
 
-void reply_string(berth_writer *output, text string)
+void reply_string(bytes *output, text string)
 {
     char room[HEAD_ROOM];
-    berth_buffer pieces[] = {buffer_of(format_head(room, '$', (int64_t)string.size)),
-                             buffer_of(string), buffer_of(TEXT("\r\n"))};
-    berth_writer_writev(output, pieces, 3);
+    bytes_add(output, format_head(room, '$', (int64_t)string.size));
+    bytes_add(output, string);
+    bytes_add(output, TEXT("\r\n"));
+}
+
+void bytes_clear(bytes *cleared)
+{
+    free(cleared->data);
+    *cleared = (bytes){0};
 }
 
 void bytes_add(bytes *to, text more)
@@ -83,9 +79,6 @@ void bytes_add_array(bytes *to, const text *strings, size_t count)
 {
     char room[HEAD_ROOM];
     bytes_add(to, format_head(room, '*', (int64_t)count));
-    for (size_t i = 0; i < count; i++) {
-        bytes_add(to, format_head(room, '$', (int64_t)strings[i].size));
-        bytes_add(to, strings[i]);
-        bytes_add(to, TEXT("\r\n"));
-    }
+    for (size_t i = 0; i < count; i++)
+        reply_string(to, strings[i]);
 }

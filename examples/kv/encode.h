@@ -15,12 +15,6 @@ void *reallocate(void *memory, size_t size);
 enum { DIGITS_ROOM = 20 };
 text format_integer(char room[DIGITS_ROOM], int64_t value);
 
-/* A writer remembers a failure for its flush, so these report none. */
-void reply(berth_writer *output, text encoded);
-void reply_error(berth_writer *output, const char *kind_and_message, const char *detail);
-void reply_integer(berth_writer *output, int64_t value);
-void reply_string(berth_writer *output, text string);
-
 /* Bytes that grow. All zero is empty, and `data` is the owner's to free. */
 typedef struct bytes {
     char *data;
@@ -29,5 +23,10 @@ typedef struct bytes {
 
 void bytes_add(bytes *to, text more);
 void bytes_add_array(bytes *to, const text *strings, size_t count);
+void bytes_clear(bytes *cleared);
+
+void reply_error(bytes *output, const char *kind_and_message, const char *detail);
+void reply_integer(bytes *output, int64_t value);
+void reply_string(bytes *output, text string);
 
 #endif

@@ -49,7 +49,6 @@ typedef struct recovery {
     char *body;
 } recovery;
 
-/* The session has no stream, so its replies go nowhere. */
 static bool replay(store *db, text body)
 {
     session nobody = {.store = db};
@@ -58,6 +57,7 @@ static bool replay(store *db, text body)
     while (body.size && nobody.mode == ORDINARY &&
            request_parse(&r, body, &found) == REQUEST_WHOLE) {
         run_command(&nobody, found);
+        bytes_clear(&nobody.output);
         body = (text){body.data + found.whole.size, body.size - found.whole.size};
     }
     bool understood = !body.size && nobody.mode == ORDINARY;

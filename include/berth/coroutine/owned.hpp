@@ -19,6 +19,11 @@ inline void dispose(berth_handle *owned) noexcept
     berth_close(owned, nullptr);
 }
 
+inline void dispose(berth_shared *owned) noexcept
+{
+    berth_shared_release(owned);
+}
+
 // These two are refused only on the wrong thread, where carrying on would leave tasks running on
 // memory that is about to go. A forked child must leave its parent's port alone.
 inline void dispose(berth_context *owned) noexcept
@@ -88,6 +93,7 @@ template <class T> class owned
 };
 
 using handle = owned<berth_handle>;   // closed with no completion; see berth::close
+using shared = owned<berth_shared>;   // one reference
 using context = owned<berth_context>; // as berth_context_destroy
 using port = owned<berth_port>;       // as berth_port_destroy, which waits for every task
 

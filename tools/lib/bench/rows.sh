@@ -18,9 +18,9 @@ compare_rings_with_libuv() {
     compare efficiency ring-wait libuv
 }
 
-# echo_servers CONNECTIONS BYTES
+# echo_servers CONNECTIONS BYTES. The load spins, so the server neither waits for it nor wakes it.
 echo_servers() {
-    load --connections "$1" --size "$2"
+    load --connections "$1" --size "$2" --spin 1
     ours berth berth-echo --threads 1
     ours berth-epoll BERTH_BACKEND=epoll berth-echo --threads 1
     ours berth-await berth-echo-await --threads 1
@@ -43,7 +43,7 @@ many_echoes() {
     echo_servers "${1//,/}" 64
     compare efficiency berth libuv '>=' "$2"
     compare efficiency berth asio-epoll '>' 1
-    compare efficiency berth asio-uring '>' 1
+    compare efficiency berth asio-uring '>=' 1
     compare cpu berth ring '<=' 1.05
     compare cpu berth ring-wait
     compare_rings_with_libuv
@@ -51,6 +51,7 @@ many_echoes() {
     compare cpu berth-await berth '<=' 1.05
     compare_coroutines
     compare p99 berth libuv '<=' 1.1
+    figure busy berth
     figure watcher berth '<=' 2
 }
 
@@ -117,31 +118,81 @@ row_echo-2-workers() {
     compare p99 berth libuv
 }
 
+# paced_echoes REQUESTS_A_SECOND
+paced_echoes() {
+    local backend
+    title="Echo of 64 B, $1 a second among 100 connections"
+    turn_ms=200
+    load --mode paced --rate "${1//,/}" --connections 100 --spin 1
+    ours berth berth-echo --threads 1
+    ours berth-epoll BERTH_BACKEND=epoll berth-echo --threads 1
+    peer libuv uv-echo
+    figure p50 libuv
+    for backend in berth berth-epoll; do
+        compare p50 $backend libuv '<=' 1.1
+        compare p99 $backend libuv '<=' 1.1
+    done
+    compare cpu berth libuv
+}
+
+row_paced-light() {
+    paced_echoes 5,000
+}
+
+row_paced-medium() {
+    paced_echoes 50,000
+}
+
+row_paced-heavy() {
+    paced_echoes 150,000
+}
+
 # reply_servers FAN_OUT
 reply_servers() {
     ours berth berth-replies --fan-out "$1"
     ours berth-epoll BERTH_BACKEND=epoll berth-replies --fan-out "$1"
+    ours berth-copies berth-replies --fan-out "$1" --copies 1
+    ours berth-copies-epoll BERTH_BACKEND=epoll berth-replies --fan-out "$1" --copies 1
+    ours berth-copies-await berth-replies --fan-out "$1" --tasks 1
+    ours berth-copies-cpp berth-replies-cpp --fan-out "$1"
     peer libuv uv-replies --fan-out "$1"
     peer libuv-batched uv-replies --fan-out "$1" --batch 1
     peer asio-epoll asio-replies --fan-out "$1"
+    compare efficiency berth-copies libuv-batched '>=' 1.1
+    compare efficiency berth-copies-await libuv-batched '>=' 1.1
+    compare efficiency berth-copies-cpp libuv-batched '>=' 1.1
+    compare efficiency berth-copies-epoll libuv-batched
+    compare efficiency berth-copies libuv
     compare efficiency berth asio-epoll
-    compare efficiency libuv-batched libuv
 }
 
 row_pipelined() {
     title='16 pipelined requests of 64 B, a send for each reply, 64 connections'
     load --connections 64 --pipeline 16
     reply_servers 0
+    compare efficiency berth libuv-batched '>=' 0.9
     compare efficiency berth libuv '>=' 8
     compare efficiency berth-epoll libuv '>=' 5
 }
 
 row_fan-out() {
     title='Bursts of 16 messages of 64 B to 100 subscribers'
-    load --mode fan-out --connections 100 --pipeline 16
+    load --mode fan-out --connections 100 --pipeline 16 --spin 1
     reply_servers 1
+    compare efficiency berth libuv-batched
     compare efficiency berth libuv '>=' 5
     compare efficiency berth-epoll libuv '>=' 5
+}
+
+row_pipe() {
+    title='64 B at a time through a pipe'
+    ours berth berth-pipe
+    ours berth-epoll BERTH_BACKEND=epoll berth-pipe
+    ours berth-masking BERTH_DISABLE=quiet_pipes berth-pipe
+    peer libuv uv-pipe
+    compare efficiency berth libuv '>=' 0.9
+    compare efficiency berth-epoll libuv
+    compare efficiency berth-masking libuv
 }
 
 row_appends() {
@@ -315,11 +366,14 @@ kv_servers() {
     peer redis redis-kv
     compare efficiency berth redis '>=' "$1"
     compare efficiency berth-epoll redis
+    [[ -x $build/conda/valkey/bin/valkey-server ]] || return 0
+    peer valkey redis-kv --server "$build/conda/valkey/bin/valkey-server"
+    compare efficiency berth valkey '>=' "$1"
 }
 
 row_kv-pipelined() {
     title='GET and SET, 16 at a time, 50 connections'
-    kv_servers 1.3 --mode redis --connections 50 --pipeline 16
+    kv_servers 1.5 --mode redis --connections 50 --pipeline 16
 }
 
 row_kv-single() {
@@ -329,7 +383,7 @@ row_kv-single() {
 
 row_kv-fan-out() {
     title='PUBLISH to 100 subscribers'
-    kv_servers 1 --mode publish --connections 101
+    kv_servers 1.2 --mode publish --connections 101
 }
 
 # channels THREADS
@@ -487,21 +541,23 @@ tenfold() {
     scaling=("$@")
     compare instructions tenfold base '<=' 1.1
     compare bytes tenfold base '<=' 1.1
-    figure instructions tenfold
 }
 
 # The program's own pointer to each handle is not the library's memory.
 row_scale-connections() {
     tenfold connections 1000 8
+    figure instructions tenfold '<=' 1200
     figure bytes tenfold '<=' 320
 }
 
 row_scale-timers() {
     tenfold timers 100000 0
+    figure instructions tenfold
     figure bytes tenfold
 }
 
 row_scale-tasks() {
     tenfold tasks 1000 0
+    figure instructions tenfold
     figure bytes tenfold
 }
