@@ -11,7 +11,6 @@ typedef struct load_settings {
     uint32_t size;       /* of one message */
     uint32_t pipeline;   /* messages in one request */
     uint32_t rate;       /* paced: requests a second, among all connections */
-    uint32_t spins;      /* 1 if the load never sleeps */
     const char *line;    /* stall: the request that blocks its handler */
     const char *file;    /* http: the file to fetch; stall: the file to dirty; or empty */
     const char *ca_file; /* for TLS; or empty */

@@ -52,7 +52,6 @@ int main(int argc, char **argv)
          "on Linux also connect, nbd-reads, nbd-writes, udp",
          .text = &mode},
         {"--rate N", "paced: requests a second (default 10000)", &load.rate, 1, 10000000, NULL},
-        {"--spin N", "1 waits for replies without sleeping (default 0)", &load.spins, 0, 1, NULL},
         {"--idle N", "stall: silent connections beside (default 0)", &load.idle, 0, 1000000, NULL},
         {"--line TEXT", "stall: the request that blocks (default 'sleep 100')", .text = &load.line},
         {"--file PATH", "http: a file in the server's root; stall: one to overwrite each time",

@@ -1,4 +1,5 @@
 /* The things that a thread, handler or job of the program may do next. */
+#include "lines.h"
 #include "program.h"
 
 /* A recent operation whose ticket still exists, though it may be serving another by now. */
@@ -36,13 +37,35 @@ static void complete(sim_record *record)
     }
 }
 
+/* By way of never, now and then, so that a move which wakes nobody leaves the timer pending. While
+ * it is being moved, it may fire at either time. */
+static void move(sim_record *record)
+{
+    berth_ticket *ticket = &record->ticket->ticket;
+    berth_time before = record->due, after = sim.now + sim_duration();
+    record->moving = true;
+    record->due = before < after ? before : after;
+    sim_note("moves", "timer", record->number, after);
+    if (sim_one_in(3)) {
+        berth_timer_move_to(ticket, record->id, BERTH_FOREVER);
+    }
+    berth_status status = berth_timer_move_to(ticket, record->id, after);
+    SIM_EXPECT(!status || status == BERTH_NOT_PENDING, record, "it cannot be moved");
+    record->due = status ? before : after;
+    record->moving = false;
+}
+
 static void stop_one(sim_place *place)
 {
     (void)place;
     sim_record *record = hold_recent();
     if (record) {
         sim_ticket *ticket = record->ticket;
-        (record->kind == SIM_PEND && !sim_one_in(3) ? complete : cancel)(record);
+        if (record->kind == SIM_TIMER && !record->moving && sim_one_in(2)) {
+            move(record);
+        } else {
+            (record->kind == SIM_PEND && !sim_one_in(3) ? complete : cancel)(record);
+        }
         sim_ticket_drop(ticket);
     }
 }
@@ -51,6 +74,14 @@ static void open_one(sim_place *place)
 {
     (void)place;
     sim_subject_open();
+}
+
+static void use_lines(sim_place *place)
+{
+    (void)place;
+    for (uint32_t count = 1 + sim_below(6); count; count--) {
+        sim_line_act();
+    }
 }
 
 static void dawdle(sim_place *place)
@@ -103,7 +134,7 @@ static const struct action {
     {sim_start_on_handle, 20}, {sim_start_on_port, 12}, {stop_one, 8},
     {sim_close_one, 4},        {open_one, 3},           {dawdle, 3},
     {sim_resume, 1},           {wait_nested, 1},        {housekeep, 2},
-    {sim_task_act, 6},         {shut_down, 1},
+    {sim_task_act, 6},         {shut_down, 1},          {use_lines, 8},
 };
 #define ACTIONS (sizeof actions / sizeof *actions)
 

@@ -1,5 +1,6 @@
 /* What each kind of step does: short transfers, errors and retries, entered in the ledger. */
 #include "kernel.h"
+#include "lines.h"
 
 #include "io/file/append.h"
 #include "io/file/flush.h"
@@ -201,6 +202,55 @@ static brt_result setback(sim_record *record, sim_kind kind)
     }
 }
 
+static brt_result transmit_on_line(sim_line *line, const berth_buffer *buffers, size_t count)
+{
+    uint64_t sent = some_of(span_size((brt_remainder){buffers[0], buffers, count}));
+    for (uint64_t left = sent, share; left; left -= share, buffers++) {
+        share = buffers->size < left ? buffers->size : left;
+        sim_line_takes(line, buffers->data, share);
+    }
+    return brt_outcome(BERTH_OK, sent);
+}
+
+static brt_result receive_on_line(sim_line *line, berth_buffer room)
+{
+    size_t count = sim_line_gives(line, room.data, some_of(room.size < 32 ? room.size : 32));
+    return brt_outcome(count ? BERTH_OK : BERTH_END_OF_STREAM, count);
+}
+
+static brt_result receive_pooled_on_line(sim_line *line, brt_recv_pooled_args *args)
+{
+    void *buffer = brt_buffer_take(args->pool);
+    if (!buffer) {
+        return brt_outcome(BRT_NO_BUFFERS, 0);
+    }
+    brt_result result = receive_on_line(line, (berth_buffer){buffer, brt_buffer_size(args->pool)});
+    if (result.status) {
+        berth_buffer_release(args->pool, buffer);
+    } else {
+        args->buffer = buffer;
+    }
+    return result;
+}
+
+static brt_result step_on_line(sim_line *line, brt_op *op)
+{
+    if (sim_one_in(4 * effects.error_odds)) {
+        sim_line_fails(line);
+        return (brt_result){.status = BERTH_IO_ERROR, .native_error = 1};
+    }
+    switch (sim_kind_of(op)) {
+    case SIM_SEND:
+        return transmit_on_line(line, (berth_buffer[]){span_of(op).first}, 1);
+    case SIM_RECV:
+        return receive_on_line(line, span_of(op).first);
+    case SIM_RECV_POOLED:
+        return receive_pooled_on_line(line, brt_recv_pooled_args_of(op));
+    default:
+        return brt_outcome(BERTH_OK, 0);
+    }
+}
+
 /* Tasks' operations have no record. They only receive, so any will do. */
 static sim_record *record_for(const brt_op *op, sim_record *spare)
 {
@@ -212,6 +262,9 @@ static sim_record *record_for(const brt_op *op, sim_record *spare)
 brt_result sim_step_happens(brt_op *op)
 {
     sim_record spare, *record = record_for(op, &spare);
+    if (sim_line_of(op)) {
+        return step_on_line(sim_line_of(op), op);
+    }
     if (sim_kind_of(op) == SIM_FLUSH) {
         return flush(op);
     }
@@ -265,6 +318,9 @@ brt_result sim_gathered_step_happens(brt_op *op)
     } else {
         count = brt_send_gather(op, buffers, sim_one_in(4) ? sim_below(64) : SIZE_MAX);
     }
+    if (sim_line_of(op)) {
+        return transmit_on_line(sim_line_of(op), buffers, count);
+    }
     return sim_one_in(effects.error_odds) ? setback(sim_record_of(op), sim_kind_of(op))
                                           : transmit_gathered(op, buffers, count);
 }
@@ -273,7 +329,12 @@ brt_result sim_step_is_cut(brt_op *op)
 {
     sim_record spare, *record = record_for(op, &spare);
     bool sends = sim_kind_of(op) == SIM_SEND || sim_kind_of(op) == SIM_SEND_FILE;
-    uint64_t count = sends && sim_one_in(2) ? transmit(record, op).bytes : 0;
+    sim_line *line = sim_line_of(op);
+    uint64_t count = 0;
+    if (sends && sim_one_in(2)) {
+        count = line ? transmit_on_line(line, (berth_buffer[]){span_of(op).first}, 1).bytes
+                     : transmit(record, op).bytes;
+    }
     if (sends && sim.windows && !sim_one_in(4)) {
         check_no_hole(record);
         record->count_unknown = true;

@@ -1,6 +1,7 @@
 /* When steps happen: inside their starting call, on the kernel's thread at once or later, or, if
  * the peer is silent, not until they are cancelled. A held one is attempted when it is made. */
 #include "kernel.h"
+#include "lines.h"
 #include "lookups.h"
 
 #include "core/held.h"
@@ -61,7 +62,7 @@ static brt_result noted(const brt_op *op, brt_result result)
 
 static bool gathers(const brt_op *op, sim_kind kind)
 {
-    return sim_kind_of(op) == kind && sim_record_of(op) && !sim_one_in(4);
+    return sim_kind_of(op) == kind && (sim_record_of(op) || sim_line_of(op)) && !sim_one_in(4);
 }
 
 static void finish_step(step *due)

@@ -52,7 +52,7 @@ typedef struct sim_record {
     sim_subject *subject; /* its handle or owner, or null */
     sim_subject *file;    /* that it sends */
     berth_time deadline, due;
-    bool resumes, wants_inline;
+    bool resumes, wants_inline, moving;
     bool durable; /* it has succeeded only once a flush has followed its last byte */
     bool late_for_close, late_for_shutdown;
     bool cancel_called, cancel_accepted, complete_called, complete_accepted;

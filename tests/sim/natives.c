@@ -1,5 +1,6 @@
 /* Native handles, and the backend's calls that need no completion. */
 #include "kernel.h"
+#include "lines.h"
 #include "lookups.h"
 
 #include "io/net/connect.h"
@@ -39,6 +40,9 @@ void sim_native_close(berth_native native)
     sim_native_use(native, 0);
     SIM_CHECK(!natives[native].steps, "rule 14: a native handle is closed with a step in flight");
     natives[native].open = false;
+    if (sim_line_on(native)) {
+        sim_line_hangs_up(sim_line_on(native));
+    }
 }
 
 void sim_natives_end(void)
@@ -84,14 +88,15 @@ static berth_status get_option(berth_handle *handle, berth_option option, int32_
 {
     (void)option;
     sim_native_use(brt_load_relaxed(&handle->native), 0);
-    *value = sim_one_in(4);
+    *value = !sim_line_on(brt_load_relaxed(&handle->native)) && sim_one_in(4);
     return BERTH_OK;
 }
 
 static uint64_t undelivered(berth_handle *handle)
 {
     sim_native_use(brt_load_relaxed(&handle->native), 0);
-    return 0;
+    const sim_line *line = sim_line_on(brt_load_relaxed(&handle->native));
+    return line ? sim_line_undelivered(line) : 0;
 }
 
 static void discard(berth_native native, brt_identity is)

@@ -87,7 +87,7 @@ static void check_success(const sim_record *record, const berth_completion *comp
     }
 }
 
-/* Whether the operation ahead of it in its stream succeeded with no wait. A deferred step counts as
+/* Whether the operation ahead of it in its stream succeeded with no wait. A held step counts as
  * none, so this one is owed a step before a close or a shutdown stops it. */
 static bool is_owed_a_step(const sim_record *record)
 {
@@ -105,7 +105,7 @@ static void check_failure(const sim_record *record, berth_status status)
     SIM_EXPECT(has_reason(record, status), record, "rules 10 and 11: it fails with no reason");
     bool swept = status == BERTH_CANCELLED && !record->cancel_called && !record->stepped;
     SIM_EXPECT(!(swept && is_sending(record) && is_owed_a_step(record)), record,
-               "it is lost behind a deferred send");
+               "it is lost behind a held send");
     bool unattached = record->opened != -1 && sim.shortage;
     SIM_EXPECT(!record->succeeded || unattached || follows_loss(record, status), record,
                "rule 11: its own result is lost");

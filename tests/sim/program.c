@@ -1,6 +1,6 @@
 /* One seed's program: a port, its threads, and one of the ways to end. */
 #include "program.h"
-#include "kernel.h"
+#include "lines.h"
 
 #define OUTSIDERS 2
 #define WORKERS 3
@@ -121,6 +121,7 @@ static void settle(void)
     sim_await_quiet();
     sim_ledger_check_quiet();
     sim_tasks_check_quiet();
+    sim_lines_check_quiet();
 }
 
 /* Only a thread that is known to be inside berth_port_run may be left there for the destroy. */
@@ -161,6 +162,7 @@ void sim_program_main(void *unused)
     program.disabled = sim_below(UINT16_MAX);
     program.disabled &= sim_below(UINT16_MAX);
     sim_ledger_begin();
+    sim_lines_begin();
     if (!create_port()) {
         return;
     }
@@ -192,4 +194,5 @@ void sim_program_main(void *unused)
     sim_contexts_end();
     end_port(workers, worker_count, pooled);
     sim_tasks_end();
+    sim_lines_end();
 }

@@ -10,7 +10,7 @@
 #define THREADS 64
 #define STACK_SIZE (128 * 1024)
 #define POINT_TIME 40 /* nanoseconds */
-#define TIME_LIMIT (20 * BERTH_SECOND)
+#define TIME_LIMIT (300 * BERTH_SECOND) /* a close may wait for a silent peer */
 #define SWITCH_LIMIT 2000000
 
 sim_thread *sim_self;

@@ -9,6 +9,14 @@ load() {
     load_arguments=("$@")
 }
 
+# saturating_load: the same, on the server's CPU and with neither preempting the other. So a server
+# finds a request on every connection each time that it runs. From another CPU no load can do that,
+# since a request over loopback costs as much to make as to answer.
+saturating_load() {
+    load "$@"
+    load_cpu=$server_cpu policy=(chrt --batch 0)
+}
+
 # peer NAME [VARIABLE=VALUE] PROGRAM [ARGUMENT]...: a contender.
 peer() {
     is_wanted "$1" || return 0
@@ -58,7 +66,7 @@ command_on() {
     local cpu=$1
     shift
     ! $pinned || printf 'taskset -c %s ' "$cpu"
-    printf '%q ' env "$@"
+    printf '%q ' "${policy[@]}" env "$@"
 }
 
 # add_contender BUILD NAME [VARIABLE=VALUE]... PROGRAM [ARGUMENT]...
@@ -127,7 +135,7 @@ measure_scaling() {
 # Adds the row to `measured`, and shows each contender's own figures meanwhile.
 measure_row() {
     local title pinned=true turn_ms=100 launcher=() load_arguments=() scaling=() incomplete=false
-    local files=$results/$1 scratch=$results/scratch
+    local files=$results/$1 scratch=$results/scratch load_cpu=$load_cpu policy=()
     echo "$1" >&2
     : >"$files.commands"
     "row_$1"

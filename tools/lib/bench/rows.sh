@@ -18,9 +18,9 @@ compare_rings_with_libuv() {
     compare efficiency ring-wait libuv
 }
 
-# echo_servers CONNECTIONS BYTES. The load spins, so the server neither waits for it nor wakes it.
+# echo_servers CONNECTIONS BYTES KIND_OF_LOAD
 echo_servers() {
-    load --connections "$1" --size "$2" --spin 1
+    "$3" --connections "$1" --size "$2"
     ours berth berth-echo --threads 1
     ours berth-epoll BERTH_BACKEND=epoll berth-echo --threads 1
     ours berth-await berth-echo-await --threads 1
@@ -40,7 +40,7 @@ compare_coroutines() {
 # many_echoes CONNECTIONS TARGET_AGAINST_LIBUV
 many_echoes() {
     title="Echo of 64 B, $1 connections"
-    echo_servers "${1//,/}" 64
+    echo_servers "${1//,/}" 64 saturating_load
     compare efficiency berth libuv '>=' "$2"
     compare efficiency berth asio-epoll '>' 1
     compare efficiency berth asio-uring '>=' 1
@@ -51,14 +51,13 @@ many_echoes() {
     compare cpu berth-await berth '<=' 1.05
     compare_coroutines
     compare p99 berth libuv '<=' 1.1
-    figure busy berth
     figure watcher berth '<=' 2
 }
 
 row_echo-1() {
     local other
     title='Echo of 64 B, 1 connection'
-    echo_servers 1 64
+    echo_servers 1 64 load
     compare efficiency berth libuv '>=' 1
     for other in "${LIBRARY_PEERS[@]}"; do compare time berth "$other" '<=' 1; done
     compare time berth ring
@@ -91,7 +90,7 @@ row_echo-10000() {
 row_echo-64k() {
     local other
     title='Echo of 64 KiB, 16 connections'
-    echo_servers 16 65536
+    echo_servers 16 65536 saturating_load
     for other in "${LIBRARY_PEERS[@]}"; do compare rate berth "$other" '>=' 1; done
     compare rate berth ring
     compare rate berth ring-wait
@@ -123,7 +122,7 @@ paced_echoes() {
     local backend
     title="Echo of 64 B, $1 a second among 100 connections"
     turn_ms=200
-    load --mode paced --rate "${1//,/}" --connections 100 --spin 1
+    load --mode paced --rate "${1//,/}" --connections 100
     ours berth berth-echo --threads 1
     ours berth-epoll BERTH_BACKEND=epoll berth-echo --threads 1
     peer libuv uv-echo
@@ -168,7 +167,7 @@ reply_servers() {
 
 row_pipelined() {
     title='16 pipelined requests of 64 B, a send for each reply, 64 connections'
-    load --connections 64 --pipeline 16
+    saturating_load --connections 64 --pipeline 16
     reply_servers 0
     compare efficiency berth libuv-batched '>=' 0.9
     compare efficiency berth libuv '>=' 8
@@ -177,7 +176,7 @@ row_pipelined() {
 
 row_fan-out() {
     title='Bursts of 16 messages of 64 B to 100 subscribers'
-    load --mode fan-out --connections 100 --pipeline 16 --spin 1
+    saturating_load --mode fan-out --connections 100 --pipeline 16
     reply_servers 1
     compare efficiency berth libuv-batched
     compare efficiency berth libuv '>=' 5
@@ -360,7 +359,7 @@ row_proxy() {
 
 # kv_servers TARGET LOAD_ARGUMENT...
 kv_servers() {
-    load --size 16 "${@:2}"
+    saturating_load --size 16 "${@:2}"
     ours berth berth-kv --threads 1
     ours berth-epoll BERTH_BACKEND=epoll berth-kv --threads 1
     peer redis redis-kv

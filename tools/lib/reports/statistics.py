@@ -55,7 +55,6 @@ METRICS = {
     "burst_p99": Metric("slowest as it blocks", "burst_p99_us", scale=1e-3, unit="ms"),
     "blocked": Metric("time blocked", "blocked_p50_us", scale=1e-3, unit="ms"),
     "watcher": Metric("watcher's share of a core", "watcher_ns", "seconds", 1e-7, "%"),
-    "busy": Metric("share of a core", "cpu_ns", "seconds", 1e-7, "%"),
     "threads": Metric("most threads", "threads", worst=True),
     "wakeups": Metric("most wake-ups in a round", "wakeups", worst=True),
     "wakeup_rate": Metric("wake-ups a second", "wakeups", "seconds"),

@@ -236,8 +236,10 @@ static void set_timer(relay *self, berth_time when)
 {
     if (!brt_inner_busy(&self->timer)) {
         self->timer_at = when;
-        check_started(self, berth_timer_at(port_of(self), brt_inner(&self->timer, &self->parent),
-                                           NULL, when));
+        berth_ticket *ticket = brt_inner(&self->timer, &self->parent);
+        check_started(self, when == BERTH_FOREVER
+                                ? berth_pend(port_of(self), ticket, NULL)
+                                : berth_timer_at(port_of(self), ticket, NULL, when));
     } else if (when < self->timer_at) {
         brt_cancel_inner(&self->timer);
     }
