@@ -11,8 +11,9 @@ mutation cancel-ignores-reuse src/common/core/cancel.c \
 mutation cancel-trusts-stale-home src/common/core/cancel.c \
     'if (atomic_load(&seen.op->word) != seen.word) {' 'if (false) {' by_sim
 mutation ticket-read-after-start src/common/core/start.c \
-    'brt_port_unref(port, worker);' \
-    'brt_port_unref(port, worker); (void)brt_load_relaxed(&op->word);' by_sim
+    $'begin(handle, op, worker);\n    brt_lock_drop(&handle->home.lock);' \
+    'begin(handle, op, worker); brt_lock_drop(&handle->home.lock); (void)brt_load_relaxed(&op->word);' \
+    by_sim
 mutation dropped-timer-wake-up src/common/core/timers.c \
     'port->backend->timers_changed(port, wheel->number);' '(void)port;' by_sim
 mutation dropped-shutdown-wake-up src/common/objects/outstanding.c \
@@ -28,7 +29,7 @@ mutation send-after-a-hole src/common/core/queue.c \
     '? BRT_HANDLE_BROKEN :' '? 0 :' by_sim
 mutation send-after-a-gap src/common/core/queue.c \
     ': BRT_HANDLE_GAP;' ': 0;' by_conformance epoll 'stream/send_started_before*'
-mutation reset-looks-like-an-end src/common/io/stream/connection.c \
+mutation reset-looks-like-an-end src/common/io/stream/stream.c \
     'cut ? BERTH_RESET' 'cut && false ? BERTH_RESET' by_conformance io_uring 'stream/reset_that*'
 mutation cancel-beats-own-result src/common/core/step.c \
     'brt_next next = brt_op_provider(op)->advance(op, result);' \
@@ -38,9 +39,9 @@ mutation step-dies-with-its-thread src/common/io/system.c \
     ': brt_op_go_on_unless_stopped(op);' \
     ': brt_op_end(op, op->status ? op->status : BERTH_CANCELLED, 0);' by_sim
 mutation inline-overtakes src/common/core/start.c \
-    'handle->finished[brt_op_direction(op)] ==' 'handle->finished[brt_op_direction(op)] >=' by_sim
+    $'&&\n               !brt_follows_undelivered(op);' ';' by_sim
 mutation inline-without-budget src/common/core/start.c \
-    'handle->inline_run++;' '' by_sim
+    'handle->inline_run += may;' '' by_sim
 mutation shutdown-misses-timers src/common/port/shutdown.c \
     'brt_wheels_cancel_all(port);' '' by_sim
 mutation shutdown-admits-starts src/common/core/start.c \
@@ -55,17 +56,31 @@ mutation leak-when-no-thread src/common/threads/thread_set.c \
     $'free(spawned);\n        return status;' 'return status;' by_faults epoll
 mutation leak-when-no-handle src/common/objects/handle.c \
     'port->backend->sync_calls->discard(native, is);' '' by_faults epoll
-mutation drain-leaves-input-unread src/common/io/handle/close.c \
-    'brt_linger(handle, *drain_deadline, worker);' '' by_conformance epoll 'close_draining/with_input*'
-mutation failed-half-close-wedges src/common/io/stream/half_close.c \
+mutation drain-leaves-input-unread src/common/io/handle/linger.c \
+    '(plan->drains || plan->layered) &&' 'plan->layered &&' \
+    by_conformance epoll 'close_draining/with_input*'
+mutation failed-half-close-wedges src/common/io/stream/send.c \
     'brt_op_handle(op)->flags &= ~BRT_HANDLE_HALF_CLOSED;' '' \
     by_conformance epoll 'stream/half_close_that*'
 mutation foreign-close-frees-the-number src/common/objects/handle.c \
     'if (handle->is.kind != BRT_HANDLE_FOREIGN) {' 'if (true) {' by_conformance epoll 'foreign/handle_that*'
-mutation close-loses-sends-behind-a-deferred-one src/common/core/cancel.c \
-    '!spared && sending && BRT_OP_OF(sending)->phase == BRT_DEFERRED' 'sending && false' by_sim
-mutation deferred-send-escapes-the-close src/common/core/step.c \
-    'brt_handle_stop_sends(handle);' '' by_sim
+mutation shutdown-loses-sends-behind-a-held-one src/common/core/cancel.c \
+    'brt_handle_flush(handle);' '' by_sim
+mutation layered-close-does-not-await-delivery src/common/io/layer/wire.c \
+    'whole ? BRT_UNTIL_DELIVERED' 'whole ? BRT_NOT_AT_ALL' by_sim
+mutation lost-copy-is-not-reported src/common/io/stream/copy.c \
+    'brt_handle_fail(stream, op->status == BERTH_CANCELLED ? BERTH_STREAM_BROKEN : op->status);' '' \
+    by_sim
+mutation begun-send-is-withdrawn src/common/io/stream/send.c \
+    'if (op->done || op->status ||' 'if (op->status ||' by_sim
+mutation relay-hides-a-dropped-piece src/common/io/relay/relay.c \
+    'self->dropped = true;' '' by_sim
+mutation inner-operation-joins-a-serial-context src/common/core/queue.c \
+    'handle->serial && !(op->flags & BRT_INNER)' 'handle->serial' by_conformance epoll '*serial*'
+mutation watcher-does-not-flush src/common/threads/watcher.c \
+    'brt_held_flush(worker);' '' by_conformance io_uring 'batches/*while_the_handler_computes'
+mutation leaving-does-not-flush src/common/threads/workers.c \
+    'brt_held_flush(worker);' '' by_conformance io_uring 'batches/*when_the_thread_exits'
 mutation gather-takes-a-stopped-send src/common/io/gather.h \
     'next && !next->status ? next' 'next ? next' by_sim
 mutation gathered-append-is-withdrawn src/common/io/file/append.c \

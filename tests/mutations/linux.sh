@@ -21,23 +21,13 @@ by_soak() {
 mutation lock-leaves-its-sleeper src/linux/sys/sync.c \
     'futex(&lock->state, FUTEX_WAKE_PRIVATE, 1, NULL);' '(void)lock;' by_soak epoll
 
-# Deferred steps.
-mutation watcher-does-not-flush src/linux/scheduler/watch.c \
-    'brt_lane_flush(lane);' '' by_conformance io_uring 'batches/*while_the_handler_blocks'
-mutation watcher-flushes-only-for-the-blocked src/linux/scheduler/watch.c \
-    'brt_lane_flush(lane);' 'if (blocked) brt_lane_flush(lane);' \
-    by_conformance io_uring 'batches/*while_the_handler_computes'
-mutation leaving-does-not-flush src/linux/scheduler/fetch.c \
-    $'if (lane) {\n        brt_lane_flush(lane);' 'if (lane) {' \
-    by_conformance io_uring 'batches/*when_the_thread_exits'
+# Held steps.
 mutation idle-worker-does-not-flush src/linux/scheduler/fetch.c \
-    'flush_own(thread, lane);' '(void)flush_own;' by_conformance io_uring 'batches/are_what*'
-mutation exit-does-not-await-deferred-sends src/linux/uring/batch.c \
-    'berth_now() + EXIT_PATIENCE' '0' by_conformance io_uring 'batches/*outlast_exit'
-mutation deferred-steps-are-made-twice src/linux/uring/batch.c \
-    'brt_store_relaxed(&lane->deferred_count, 0);' '' by_soak io_uring
+    'flush_own(thread);' '(void)flush_own;' by_conformance io_uring 'batches/are_what*'
+mutation exit-does-not-await-held-sends src/linux/guest/exit.c \
+    'berth_now() < exit_began + FLUSH_PATIENCE' 'false' by_conformance io_uring 'batches/*outlast_exit'
 mutation batch-result-is-not-noted-as-ready src/linux/uring/batch.c \
-    'brt_store_relaxed(&brt_slot_of(handle)->readiness[sends], BRT_READY);' '' by_soak io_uring
+    'brt_store_relaxed(&brt_slot_of(handle)->readiness[0], BRT_READY);' '' by_soak io_uring
 mutation vain-batched-receive-keeps-its-buffer src/linux/stream/recv.c \
     $'give_buffer_back(op);\n    return brt_received' '(void)op; return brt_received' by_soak io_uring
 

@@ -22,7 +22,8 @@ mutation stopped-task-starts-anything src/common/core/start.h \
 mutation destroy-overtakes-cancel src/common/core/cancel.c \
     'i < GATES; i++' 'false; i++' by_sim
 mutation dial-leaves-its-losers src/common/io/name/dial.c \
-    'if (dial->connecting || dial->delaying) {' 'if (!dial->winner && dial->connecting) {' by_sim
+    'if (is_connecting(dial) || brt_inner_busy(&dial->delay)) {' \
+    'if (!dial->winner && is_connecting(dial)) {' by_sim
 
 # And in what they wait on.
 mutation cancel-takes-a-served-waiter src/common/io/sync/waiters.c \

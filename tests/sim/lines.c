@@ -338,7 +338,10 @@ static void send_message(sim_line *line)
         data[i] = message_byte(number, i);
     }
     if (sim_one_in(2)) {
-        made->fate = send_unticketed(line, data, size) ? ABSENT : COPIED;
+        berth_status status = send_unticketed(line, data, size);
+        bool refused =
+            status == BERTH_TOO_LARGE || status == BERTH_CLOSING || status == BERTH_SHUT_DOWN;
+        made->fate = refused ? ABSENT : status ? FAILED : COPIED;
         sim_note("line copies", "", number, made->fate);
         sim_free(data);
     } else {

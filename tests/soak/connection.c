@@ -6,7 +6,9 @@
  *
  * An end in a serial context keeps several transfers going in each direction, so its sends are
  * gathered. Any other keeps one,
- * so that each flow's fields pass from one handler to the next. */
+ * so that each flow's fields pass from one handler to the next.
+ *
+ * An end may be beneath layers that change nothing, and a pipe may be two with a relay between. */
 #include "soak.h"
 
 #include <inttypes.h>
@@ -24,6 +26,7 @@ typedef struct transfer {
     uint8_t *data;
     size_t size;
     size_t position; /* of a send, in its flow */
+    size_t copied;   /* how many of its first bytes went with no ticket */
     berth_buffer pieces[SOAK_PIECES];
     void *pooled;   /* the buffer that a slow reader is holding */
     berth_id stale; /* the meddler's */
@@ -40,7 +43,7 @@ typedef struct end {
     struct connection *connection;
     soak_handle stream;
     flow out, in;
-    size_t depth;
+    size_t depth, layers;
     bool slow, pooled;
     atomic_int flows_left;
     soak_op opening, kick, meddler, half_close;
@@ -53,7 +56,8 @@ typedef struct connection {
     soak_actor actor;
     transport transport;
     bool doomed, drains, half_closes, lingers;
-    soak_handle listener;
+    soak_handle listener, relay_from, relay_to;
+    soak_op relay;
     end client, server;
     atomic_int arrived;
     atomic_bool broken;
@@ -134,6 +138,21 @@ static berth_ticket *transfer_ticket(end *self, transfer *item, flow *of, soak_s
 
 static void on_sent(soak_op *op, const berth_completion *completion);
 
+/* Gives how many bytes it has queued. */
+static size_t send_unticketed(end *self, const transfer *item)
+{
+    size_t size = soak_below(&self->out.random, item->size);
+    berth_shared *shared = NULL;
+    if (soak_one_in(&self->out.random, 2)) {
+        SOAK_CHECK(berth_shared_create(item->data, size, &shared) == BERTH_OK);
+    }
+    berth_status status = shared ? berth_send_shared(self->stream.handle, shared)
+                                 : berth_send_copy(self->stream.handle, item->data, size);
+    berth_shared_release(shared);
+    SOAK_CHECK(!status || atomic_load(&self->connection->broken) || soak_load(&soak.stopping));
+    return size;
+}
+
 static berth_status start_send(end *self, transfer *item)
 {
     flow *out = &self->out;
@@ -142,6 +161,10 @@ static berth_status start_send(end *self, transfer *item)
     /* Wine may never complete a TCP send that meets a reset. */
     if (self->connection->transport == TCP && self->connection->doomed && under_wine()) {
         soak_set_deadline(&item->op, 20 * BERTH_SECOND);
+    }
+    item->copied = soak_one_in(&out->random, 4) ? send_unticketed(self, item) : 0;
+    if (item->copied) {
+        return berth_send(stream, ticket, item->data + item->copied, item->size - item->copied);
     }
     if (self->connection->transport == TCP && soak_one_in(&out->random, 6)) {
         size_t head = soak_below(&out->random, item->size);
@@ -173,6 +196,7 @@ static void send_next(void *argument)
     out->started += item->size;
     bool drain = self->connection->drains && item->size == left;
     if (!soak_started(&item->op, start_send(self, item))) {
+        out->uncounted |= item->copied > 0;
         discard(item);
         soak_close(&self->stream);
     } else if (drain) {
@@ -186,21 +210,23 @@ static void on_sent(soak_op *op, const berth_completion *completion)
     flow *out = &self->out;
     transfer *item = transfer_of(op);
     discard(item);
-    if (completion->bytes == BERTH_BYTES_UNKNOWN) {
+    if (completion->status != BERTH_OK && (item->copied || self->layers)) {
+        out->uncounted = true;
+    } else if (completion->bytes == BERTH_BYTES_UNKNOWN) {
         SOAK_CHECK(!berth_port_has(soak_load(&soak.port), BERTH_TRAIT_EXACT_CUT_SENDS));
         out->uncounted = true;
     } else if (completion->bytes > 0) {
         SOAK_CHECK(completion->bytes <= item->size);
         /* A send that is cancelled in the queue may be delivered before those ahead of it. */
         SOAK_CHECK(item->position == out->done || out->uncounted);
-        out->done += completion->bytes;
+        out->done += item->copied + completion->bytes;
     }
     if (completion->status != BERTH_OK) {
         out->failed = true;
         give_up(self, op, completion);
         return;
     }
-    SOAK_CHECK(completion->bytes == item->size);
+    SOAK_CHECK(item->copied + completion->bytes == item->size);
     soak_dawdle(&out->random);
     if (!out->failed) {
         soak_somewhere(&out->random, send_next, item);
@@ -302,7 +328,13 @@ static void meddle(end *self)
         }
     }
     transfer *item = &victim->transfers[soak_below(random, self->depth)];
-    soak_cancel(&item->op, &item->stale);
+    if (soak_one_in(random, 3)) { /* it is a timer while a slow reader rests */
+        berth_status status =
+            berth_timer_move(&item->op.ticket, soak_load(&item->op.id), soak_delay(random));
+        SOAK_CHECK(!status || status == BERTH_NOT_PENDING || status == BERTH_INVALID_ARGUMENT);
+    } else {
+        soak_cancel(&item->op, &item->stale);
+    }
 }
 
 static void on_meddler(soak_op *op, const berth_completion *completion)
@@ -345,9 +377,33 @@ static void arrive(connection *self)
     }
 }
 
+static berth_status pass_in(void *state, berth_wire *wire, void *data, size_t size, size_t *count)
+{
+    (void)state;
+    berth_buffer input = berth_wire_input(wire);
+    *count = input.size < size ? input.size : size;
+    if (*count) {
+        memcpy(data, input.data, *count);
+    }
+    return berth_wire_consume(wire, *count);
+}
+
+static berth_status pass_out(void *state, berth_wire *wire, const void *data, size_t size)
+{
+    (void)state;
+    return berth_wire_write(wire, data, size);
+}
+
 static void set_up_stream(end *self, berth_handle *opened)
 {
+    static const berth_layer layer = {.size = sizeof layer, .read = pass_in, .write = pass_out};
+    for (size_t i = 0; i < self->layers; i++) {
+        berth_handle *layered = NULL;
+        opened =
+            soak_made(berth_layer_open(opened, &layer, NULL, NULL, &layered)) ? layered : opened;
+    }
     soak_attach(&self->stream, opened);
+    self->stream.broken = &self->connection->broken;
     if (self->depth > 1) {
         soak_serialize(&self->stream, NULL, &self->serial);
     }
@@ -401,7 +457,7 @@ static void open_tcp(connection *self, berth_port *port)
         return;
     }
     soak_op *op = &self->client.opening;
-    if (soak_one_in(&self->actor.random, 3)) {
+    if (self->client.layers || soak_one_in(&self->actor.random, 3)) {
         soak_started(op, berth_connect_host(port, soak_owned(op, NULL, on_opened), op, "127.0.0.1",
                                             address.port));
     } else if (soak_made(berth_tcp_open(port, BERTH_IPV4, &handle))) {
@@ -422,13 +478,41 @@ static void open_local(connection *self, berth_port *port)
     }
 }
 
+static void on_relayed(soak_op *op, const berth_completion *completion)
+{
+    connection *self = op->context;
+    if (!atomic_load(&self->broken) && !soak_load(&soak.stopping)) {
+        soak_expect(op, completion, BERTH_OK);
+        SOAK_CHECK(completion->bytes == self->client.out.total);
+    }
+    soak_close(&self->relay_to);
+    soak_close(&self->relay_from);
+}
+
+/* Gives the reading end of a second pipe, to which the first is relayed. */
+static berth_handle *relay_on(connection *self, berth_port *port, berth_handle *from)
+{
+    berth_handle *reader = NULL;
+    berth_handle *to = NULL;
+    if (!soak_made(berth_pipe_open(port, &reader, &to))) {
+        return from;
+    }
+    soak_attach(&self->relay_from, from);
+    soak_attach(&self->relay_to, to);
+    soak_op *op = &self->relay;
+    soak_started(op,
+                 berth_relay(from, soak_on(op, &self->relay_from, on_relayed), to, BERTH_FOREVER));
+    return reader;
+}
+
 static void open_pipe(connection *self, berth_port *port)
 {
     berth_handle *reader = NULL;
     berth_handle *writer = NULL;
     if (soak_made(berth_pipe_open(port, &reader, &writer))) {
         set_up_stream(&self->client, writer);
-        set_up_stream(&self->server, reader);
+        set_up_stream(&self->server,
+                      soak_one_in(&self->actor.random, 2) ? relay_on(self, port, reader) : reader);
         arrive(self);
         arrive(self);
     }
@@ -440,6 +524,7 @@ static void plan_end(connection *self, end *planned, const char *const names[4])
     planned->connection = self;
     planned->depth =
         1 + soak_below(&actor->random, 2) * (1 + soak_below(&actor->random, DEPTH_MAX - 1));
+    planned->layers = soak_one_in(&actor->random, 3) ? 1 + soak_below(&actor->random, 2) : 0;
     planned->slow = soak_one_in(&actor->random, 4);
     planned->pooled = soak_one_in(&actor->random, 3);
     planned->meddlings_left = soak_below(&actor->random, 12);
@@ -485,6 +570,9 @@ static void begin(soak_actor *actor)
     self->half_closes = can_half_close && !self->drains && soak_one_in(random, 2);
     self->lingers = soak_one_in(random, 32);
     soak_enrol_handle(actor, &self->listener, "listener's close");
+    soak_enrol_handle(actor, &self->relay_from, "close of the relay's source");
+    soak_enrol_handle(actor, &self->relay_to, "close of the relay's target");
+    soak_enrol(actor, &self->relay, "relay", self);
     plan_end(self, &self->client, client_names);
     plan_end(self, &self->server, server_names);
     plan_flow(random, &self->client.out, &self->server.in);

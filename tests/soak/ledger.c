@@ -196,7 +196,9 @@ static void deliver_close(soak_handle *handle, const berth_completion *completio
     }
     SOAK_CHECK(completion->key == handle && !completion->handle);
     SOAK_CHECK(!handle->serial || !soak_load(handle->serial));
-    soak_expect(op, completion, BERTH_OK);
+    if (!handle->broken || !(atomic_load(handle->broken) || soak_load(&soak.stopping))) {
+        soak_expect(op, completion, BERTH_OK);
+    }
     soak_completion_counted(soak_add(&soak_total.completions, 1) + 1);
     soak_release(op->actor);
 }

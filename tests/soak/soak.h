@@ -73,6 +73,7 @@ struct soak_handle {
     atomic_bool *serial; /* set while a handler of its context runs; null if it is in none */
     atomic_int unended;  /* operations whose handlers have not ended */
     atomic_bool closing;
+    atomic_bool *broken; /* if set, or in a shutdown, its close may fail for what it has not sent */
 };
 
 typedef struct soak_kind {
