@@ -43,6 +43,23 @@ TEST_WITH_WORKERS(operation, tcp_calls_carry_a_conversation)
     CHECK_OK(berth::wait(port, talk()).status());
 }
 
+TEST(operation, a_task_sends_copies_and_waits_for_them)
+{
+    berth::port port(port_with_workers(1));
+    tcp_pair pair = tcp_pair_open(port);
+    auto talk = [&]() -> task<> {
+        berth_shared *made = nullptr;
+        co_await berth::check(berth_shared_create("cd", 2, &made));
+        berth::shared greeting(made);
+        co_await berth::check(berth_send_copy(pair.client, "ab", 2));
+        co_await berth::check(berth_send_shared(pair.client, greeting));
+        co_await berth::wait_queued_below(pair.client, 1);
+        CHECK_EQ(berth_handle_queued_bytes(pair.client), 0);
+        co_await check_receives(pair.server, "abcd");
+    };
+    CHECK_OK(berth::wait(port, talk()).status());
+}
+
 TEST(operation, a_relay_gives_its_count)
 {
     berth::port port(port_with_workers(1));

@@ -71,12 +71,14 @@ mutation layered-close-does-not-await-delivery src/common/io/layer/wire.c \
 mutation lost-copy-is-not-reported src/common/io/stream/copy.c \
     'brt_handle_fail(stream, op->status == BERTH_CANCELLED ? BERTH_STREAM_BROKEN : op->status);' '' \
     by_sim
+mutation copy-joins-across-a-gap src/common/io/stream/copy.c \
+    '(stream->flags & BRT_HANDLE_GAP)' 'false' by_conformance epoll 'copies/do_not_go_out*'
 mutation begun-send-is-withdrawn src/common/io/stream/send.c \
     'if (op->done || op->status ||' 'if (op->status ||' by_sim
 mutation relay-hides-a-dropped-piece src/common/io/relay/relay.c \
     'self->dropped = true;' '' by_sim
 mutation inner-operation-joins-a-serial-context src/common/core/queue.c \
-    'handle->serial && !(op->flags & BRT_INNER)' 'handle->serial' by_conformance epoll '*serial*'
+    'handle->serial && !(op->flags & BRT_INNER)' 'handle->serial' by_conformance epoll 'same_ending/blocked_serial*'
 mutation watcher-does-not-flush src/common/threads/watcher.c \
     'brt_held_flush(worker);' '' by_conformance io_uring 'batches/*while_the_handler_computes'
 mutation leaving-does-not-flush src/common/threads/workers.c \

@@ -32,7 +32,7 @@ struct sim_line {
     uint32_t message_count;
     message messages[MESSAGES];
     size_t received;
-    struct call *relay_in, *relay_out;
+    struct call *relay_in;
 
     /* The peer's. */
     bool failed, ended, cut_off;
@@ -325,7 +325,7 @@ static berth_status send_unticketed(const sim_line *line, const uint8_t *data, s
 
 static void send_message(sim_line *line)
 {
-    if (line->sending || line->relay_in || line->message_count == MESSAGES ||
+    if (line->sending || line->message_count == MESSAGES ||
         exchange.call_count >= CALLS - SPARE_CALLS) {
         return;
     }
@@ -355,7 +355,7 @@ static void send_message(sim_line *line)
 
 static void receive(sim_line *line)
 {
-    if (!line->receiving && !line->relay_out) {
+    if (!line->receiving) {
         line->receiving = true;
         size_t size = 1 + sim_below(SMALL);
         call *made = prepare(line, RECEIVE);
@@ -366,12 +366,13 @@ static void receive(sim_line *line)
 
 static void relay(sim_line *from, sim_line *to)
 {
-    if (from->receiving || from->received || from->relay_out || to->message_count || to->relay_in) {
+    if (from->receiving || from->received || to->message_count || to->sending) {
         return;
     }
-    call *made = from->relay_out = to->relay_in = prepare(from, RELAY);
-    made->to = to;
+    from->receiving = to->sending = true;
     to->users++;
+    call *made = to->relay_in = prepare(from, RELAY);
+    made->to = to;
     note_started(made, berth_relay(from->handle, &made->ticket->ticket, to->handle,
                                    sim_one_in(3) ? 1 + sim_duration() * 10 : BERTH_FOREVER));
     to->users--;

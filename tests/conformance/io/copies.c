@@ -165,6 +165,36 @@ TEST_WITH_LINKS(copies, outlast_a_plain_close)
     CHECK_OK(op_await(&close).status);
 }
 
+struct gap {
+    berth_handle *stream;
+    uint64_t size;
+    struct op send, close;
+};
+
+static void copy_on_both_sides_of_a_gap(const berth_completion *done)
+{
+    struct gap *self = done->key;
+    CHECK_OK(copy_traffic(self->stream, 10, self->size));
+    CHECK_OK(berth_send(self->stream, op_ticket(&self->send), "lost", 4));
+    CHECK_OK(berth_cancel(&self->send.ticket, berth_ticket_id(&self->send.ticket)));
+    CHECK_OK(copy_traffic(self->stream, 10, self->size + 10));
+    CHECK_OK(berth_close(self->stream, op_ticket(&self->close)));
+}
+
+TEST(copies, do_not_go_out_behind_a_cancelled_send)
+{
+    berth_port *port = port_with_workers(1);
+    struct link link = link_open(port, TCP);
+    struct gap self = {.stream = link.writer, .size = overfill(link.writer)};
+    berth_ticket kick;
+    berth_ticket_init(&kick, copy_on_both_sides_of_a_gap);
+    CHECK_OK(berth_post(port, &kick, &self, 0));
+    CHECK_STATUS(op_await(&self.send).status, BERTH_CANCELLED);
+    CHECK_EQ(traffic_receive_to_end(link.reader, 0), self.size + 10);
+    CHECK_STATUS(op_await(&self.close).status, BERTH_STREAM_BROKEN);
+    CHECK_OK(berth_port_destroy(port));
+}
+
 static void lose_copies(bool by_shutdown)
 {
     berth_port *port = port_with_workers(1);

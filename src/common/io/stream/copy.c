@@ -75,12 +75,14 @@ static void copy_into(brt_block *block, const message *from)
     }
 }
 
-/* A file thread reads its operation's arguments with no lock. */
+/* A file thread reads its operation's arguments with no lock. After a gap, a chunk of its own
+ * meets the rule for any send. */
 static bool add_to_last_chunk(berth_handle *stream, const message *from)
 {
     const brt_link *first = stream->queues[BRT_OUTBOUND].first;
     brt_op *op = first ? BRT_OP_OF(first->previous) : NULL;
-    if (!op || brt_op_provider(op) != &provider || op->status || op->phase == BRT_ON_THREAD) {
+    if (!op || brt_op_provider(op) != &provider || op->status || op->phase == BRT_ON_THREAD ||
+        (stream->flags & BRT_HANDLE_GAP)) {
         return false;
     }
     brt_block *block = block_of(op);
