@@ -26,11 +26,11 @@ typedef struct berth_reader {
     uint64_t opaque[40];
 } berth_reader;
 
-/* Prepares the memory of a reader, whatever it holds. Bytes arrive through `pool`, whose buffers go
- * back at once. With a null `pool` the port's readers share one, which counts towards
- * BERTH_BUFFER_POOLS_MAX. Gives BERTH_INVALID_ARGUMENT, or the errors of berth_buffer_pool_create;
- * the reader can then only be cleared. */
-BERTH_API berth_status berth_reader_init(berth_reader *reader, berth_handle *stream,
+/* Prepares the memory of a reader, whatever it holds. `source` is a stream, or a file, which is
+ * read from its start. A stream's bytes arrive through `pool`, whose buffers go back at once, or if
+ * that is null through the port's own. Gives BERTH_INVALID_ARGUMENT; the reader can then only be
+ * cleared. */
+BERTH_API berth_status berth_reader_init(berth_reader *reader, berth_handle *source,
                                          berth_buffer_pool *pool);
 
 /* Drops the buffered bytes and frees their memory. Call it when done with a reader, before or after

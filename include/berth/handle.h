@@ -50,7 +50,11 @@ BERTH_API void berth_handle_release(berth_handle *handle);
  * others have ended and every reference is released, so its handler may free the connection. With
  * a null ticket there is no completion, and a written file is closed on the thread that lets go of
  * it last. A close cannot be cancelled, and a shutdown does not refuse it. A starting call: a
- * second close gives BERTH_CLOSING. */
+ * second close gives BERTH_CLOSING.
+ *
+ * What was queued without a ticket is sent first, and a layered stream stays open until the peer's
+ * system has what was sent. Either gives up, with BERTH_TIMED_OUT, on a peer that takes nothing for
+ * 5 s, and after 60 s in all. BERTH_OPTION_RESET_ON_CLOSE makes it wait for neither. */
 BERTH_API berth_status berth_close(berth_handle *handle, berth_ticket *ticket);
 
 /* berth_close, except that sends, writes and flushes already started get `timeout` to finish. Those
@@ -58,7 +62,7 @@ BERTH_API berth_status berth_close(berth_handle *handle, berth_ticket *ticket);
  *
  * So that no reset destroys what was sent, a connection's input is discarded meanwhile, and then
  * until the peer ends its side or is silent: for 250 ms, or for a second once it has sent anything.
- * On Linux a peer that is still reading is not silent. A peer that is still sending at the timeout
+ * A peer that is still reading is not silent. A peer that is still sending at the timeout
  * gives BERTH_TIMED_OUT. With no memory for this, the sends still finish, and the close completes
  * with BERTH_NO_MEMORY. */
 BERTH_API berth_status berth_close_draining(berth_handle *handle, berth_ticket *ticket,

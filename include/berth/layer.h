@@ -40,11 +40,12 @@ typedef struct berth_layer {
      * asks for more input. BERTH_END_OF_STREAM says that the peer's `finish` has been read. */
     berth_status (*read)(void *state, berth_wire *wire, void *data, size_t size, size_t *count);
     /* Encodes all of `data`, holding nothing back. `size` is from 1 to BERTH_LAYER_WRITE_MAX: berth
-     * divides large sends, and gathers small ones that are waiting. */
+     * divides large sends, and gathers small ones that are waiting. BERTH_TRY_AGAIN says that it
+     * took none of it, and cannot until `read` has had more input. */
     berth_status (*write)(void *state, berth_wire *wire, const void *data, size_t size);
     /* Writes the mark of a whole stream's end, at a half-close or a close. If a layer has this, an
      * end without the mark gives BERTH_STREAM_CUT. So does, for any layer, one within a handshake
-     * or with input unconsumed. */
+     * or with input unconsumed. It may give BERTH_TRY_AGAIN, as `write` may. */
     berth_status (*finish)(void *state, berth_wire *wire);
     /* The last call, before the close completes or as the port is destroyed. */
     void (*release)(void *state);

@@ -14,15 +14,17 @@
  *
  * It completes with BERTH_TIMED_OUT once nothing has moved for `idle_timeout`, which may be
  * BERTH_FOREVER. What a relay from `to` to `from` moves counts too, so a long download does not
- * time out the silent direction.
+ * time out the silent direction, and so does what a peer takes out of the system's buffer.
  *
  * A cancel, a shutdown, or a close of either stream stops it. BERTH_CANCELLED and BERTH_TIMED_OUT
  * promise that every byte received was sent, so the streams can be used further. If some had to be
- * dropped, because `to` would not take them at once, the status is BERTH_STREAM_BROKEN instead, and
- * so is that of every later send on `to`. A draining close of `to` lets the current piece finish.
+ * dropped, because `to` would not take them within 250 ms, the status is BERTH_STREAM_BROKEN
+ * instead, and so is that of every later send on `to`. A draining close of `to` lets the current
+ * piece finish.
  *
  * A starting call, and an operation of `from`, whose key it carries. The close of `to` waits until
- * it is delivered. The two are streams of any kind on one port, and may be the same. An
+ * it is delivered. The two are streams of any kind on one port, and may be the same; or `from` is
+ * a file, which is read from its start to its end. A file as `to` is BERTH_INVALID_ARGUMENT. An
  * `idle_timeout` of 0 is BERTH_INVALID_ARGUMENT, a half-closed `to` is BERTH_CLOSING, and a stream
  * under a layer is BERTH_IN_USE. A second relay from one stream completes with BERTH_IN_USE. */
 BERTH_API berth_status berth_relay(berth_handle *from, berth_ticket *ticket, berth_handle *to,
