@@ -254,7 +254,8 @@ class KvTest(harness.ExampleTest):
             reached.append(ask(publisher, "PUBLISH", "c", message))
             self.assertTrue(read_reply(keen) == [b"message", b"c", message])
         self.assertGreaterEqual(len(reached), 32)
-        self.assertLess(len(deaf.read_until_closed()), 32 * MIB)
+        with self.assertRaises(ConnectionResetError):
+            deaf.read_until_closed()
         self.stop_server()
 
     def test_restart_after_sigkill_has_every_answered_write(self) -> None:

@@ -67,7 +67,7 @@ void sim_context_visit(void)
         contexts.in_serial = true;
         sim_compute(sim_duration() / 16);
         contexts.in_serial = false;
-    } else if (current) {
+    } else if (current && current == contexts.pumped) {
         SIM_CHECK(sim_self == contexts.loop, "a pumped context runs on another thread");
     }
 }
