@@ -25,7 +25,13 @@
 #define BUSY_DEPTH 2
 
 /* So that a worker has results to handle while a long run goes on. */
-#define WRITES_PER_ANSWER 16
+#define RESULTS_PER_ANSWER 16
+
+/* overlayfs cannot say whether a read is cached. Small ones are made in runs until one takes this
+ * long. The rest of that run, and the next LONE_READS, then have a thread each. */
+#define RUN_READ_MAX ((uint64_t)64 * 1024)
+#define SLOW_READ (50 * BERTH_MICROSECOND)
+#define LONE_READS 64
 
 /* So that a slow device fills only a queue of its own. Further ones share these. */
 #define DEVICES 8
@@ -49,6 +55,7 @@ struct brt_disk {
     int event_fd;
     _Atomic brt_aio aio; /* or 0; set once, under the lock of `all` */
     atomic_bool aio_asked;
+    atomic_uint lone_reads; /* a hint */
 
     brt_lock lock;
     size_t under_way;
@@ -130,6 +137,12 @@ static atomic_bool *refuses_nowait(const brt_op *op)
     return &brt_slot_of(brt_op_handle(op))->device.refuses_nowait;
 }
 
+static bool is_blind_read(const brt_op *op)
+{
+    return !brt_store_of(brt_op_handle(op)) && !is_unbuffered(op) && !brt_request_of(op)->writes &&
+           brt_load_relaxed(refuses_nowait(op));
+}
+
 /* Neither a worker nor the ring's thread may wait for a file server. */
 static way way_of(const brt_op *op, bool has_aio)
 {
@@ -147,15 +160,29 @@ static way way_of(const brt_op *op, bool has_aio)
     if (!is_unbuffered(op) && brt_request_of(op)->writes) {
         return store != BRT_FILE_ON_SERVER && brt_port_uses(port, BRT_GATHER) ? BY_THREAD : NO_WAY;
     }
+    if (is_blind_read(op)) {
+        return size <= RUN_READ_MAX && brt_port_uses(port, BRT_GATHER) ? BY_THREAD : NO_WAY;
+    }
     return store == BRT_FILE_ON_DISK && brt_port_uses(port, BRT_DISK_RING) ? BY_RING : NO_WAY;
 }
 
-static ssize_t write_now(const brt_op *op)
+static ssize_t transfer_now(const brt_op *op)
 {
     brt_disk_call call = brt_disk_call_of(op);
+    struct iovec one = {(void *)call.data, call.size};
     return brt_or_error(
-        call.vectored ? pwritev(call.descriptor, call.data, (int)call.size, (off_t)call.offset)
-                      : pwrite(call.descriptor, call.data, call.size, (off_t)call.offset));
+        (call.writes ? pwritev : preadv)(call.descriptor, call.vectored ? call.data : &one,
+                                         call.vectored ? (int)call.size : 1, (off_t)call.offset));
+}
+
+/* Gives false if the rest of the run had better not wait in a row. */
+static bool make_next(brt_list *requests, brt_list *ended)
+{
+    brt_op *op = brt_op_of_request(brt_list_shift(requests));
+    bool reads = !brt_request_of(op)->writes;
+    berth_time began = reads ? berth_now() : 0;
+    brt_request_end(op, transfer_now(op), ended);
+    return !reads || berth_now() - began < SLOW_READ;
 }
 
 static void give_back(brt_disk *disk, run *unused)
@@ -178,13 +205,17 @@ static void perform_run(brt_work *work, brt_worker *worker)
         answer(brt_aio_submit(atomic_load(&disk->aio), disk->event_fd, requests, true));
         return;
     }
-    while (requests.first) {
+    bool quick = true;
+    while (quick && requests.first) {
         brt_list ended = {0};
-        for (size_t i = 0; i < WRITES_PER_ANSWER && requests.first; i++) {
-            brt_op *op = brt_op_of_request(brt_list_shift(&requests));
-            brt_request_end(op, write_now(op), &ended);
+        for (size_t i = 0; quick && i < RESULTS_PER_ANSWER && requests.first; i++) {
+            quick = make_next(&requests, &ended);
         }
         answer(ended);
+    }
+    if (!quick) {
+        brt_store_relaxed(&disk->lone_reads, LONE_READS);
+        refuse(requests);
     }
 }
 
@@ -344,6 +375,11 @@ brt_result brt_disk_start(brt_op *op, bool writes)
     brt_worker *worker = brt_serving(brt_op_port(op));
     brt_disk *disk = way_of(op, true) ? disk_for(op, worker) : NULL;
     if (!disk || !way_of(op, atomic_load(&disk->aio))) {
+        return brt_outcome(BRT_BLOCKING, 0);
+    }
+    unsigned lone = is_blind_read(op) ? brt_load_relaxed(&disk->lone_reads) : 0;
+    if (lone) {
+        brt_store_relaxed(&disk->lone_reads, lone - 1);
         return brt_outcome(BRT_BLOCKING, 0);
     }
     request->disk = disk;

@@ -10,7 +10,6 @@
 
 #include <dirent.h>
 #include <limits.h>
-#include <mntent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -293,6 +292,22 @@ static bool covers(const brt_tree *tree, const char *path)
            (tree->watch->whole_tree || !strchr(path + length, '/'));
 }
 
+/* The second field of a line of /proc/self/mounts, in place. The kernel writes spaces and the like
+ * as a backslash and three octal digits, which musl's getmntent does not undo. */
+static const char *mount_point_in(char *line)
+{
+    char *to = line;
+    const char *from = line + strcspn(line, " ");
+    for (from += *from != '\0'; *from && *from != ' '; from++) {
+        bool escaped = *from == '\\' && strspn(from + 1, "01234567") >= 3;
+        *to++ =
+            (char)(escaped ? (from[1] - '0') << 6 | (from[2] - '0') << 3 | (from[3] - '0') : *from);
+        from += escaped ? 3 : 0;
+    }
+    *to = '\0';
+    return line;
+}
+
 /* Gives a hash of what is mounted in the tree, and if `marks`, marks the files among that. */
 static berth_status survey_mounts(brt_tree *tree, bool marks, uint64_t *hash)
 {
@@ -303,12 +318,13 @@ static berth_status survey_mounts(brt_tree *tree, bool marks, uint64_t *hash)
     }
     berth_status status = BERTH_OK;
     char line[4 * BRT_PATH_SIZE];
-    for (struct mntent mount; !status && getmntent_r(table, &mount, line, sizeof line);) {
+    while (!status && fgets(line, sizeof line, table)) {
+        const char *point = mount_point_in(line);
         struct stat about;
-        if (covers(tree, mount.mnt_dir) && !lstat(mount.mnt_dir, &about)) {
-            *hash += brt_hash_text(about.st_dev << 32 ^ about.st_ino, mount.mnt_dir);
+        if (covers(tree, point) && !lstat(point, &about)) {
+            *hash += brt_hash_text(about.st_dev << 32 ^ about.st_ino, point);
             bool is_file = S_ISREG(about.st_mode);
-            status = marks && is_file ? mark_mounted_file(tree, mount.mnt_dir) : BERTH_OK;
+            status = marks && is_file ? mark_mounted_file(tree, point) : BERTH_OK;
         }
     }
     fclose(table);
