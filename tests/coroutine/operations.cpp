@@ -50,7 +50,7 @@ TEST(operation, a_task_sends_copies_and_waits_for_them)
     auto talk = [&]() -> task<> {
         berth_shared *made = nullptr;
         co_await berth::check(berth_shared_create("cd", 2, &made));
-        berth::shared greeting(made);
+        berth::shared_buffer greeting(made);
         co_await berth::check(berth_send_copy(pair.client, "ab", 2));
         co_await berth::check(berth_send_shared(pair.client, greeting));
         co_await berth::wait_queued_below(pair.client, 1);

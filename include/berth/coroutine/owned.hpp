@@ -93,9 +93,11 @@ template <class T> class owned
 };
 
 using handle = owned<berth_handle>;   // closed with no completion; see berth::close
-using shared = owned<berth_shared>;   // one reference
 using context = owned<berth_context>; // as berth_context_destroy
 using port = owned<berth_port>;       // as berth_port_destroy, which waits for every task
+
+// One reference.
+using shared_buffer = owned<berth_shared>;
 
 // The bytes that a pooled receive brought.
 class buffer
