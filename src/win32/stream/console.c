@@ -2,10 +2,35 @@
 
 #include "sys/errors.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define CTRL_Z 0x1A
 #define WRITE_MAX 4096
+
+static SRWLOCK left_lock;
+static brt_console_input *left;
+
+brt_console_input *brt_console_input_open(void)
+{
+    AcquireSRWLockExclusive(&left_lock);
+    brt_console_input *input = left;
+    left = input ? input->next : NULL;
+    ReleaseSRWLockExclusive(&left_lock);
+    return input ? input : calloc(1, sizeof *input);
+}
+
+void brt_console_input_close(brt_console_input *input)
+{
+    if (!input || (input->start == input->end && !input->ended && !input->in_line)) {
+        free(input);
+        return;
+    }
+    AcquireSRWLockExclusive(&left_lock);
+    input->next = left;
+    left = input;
+    ReleaseSRWLockExclusive(&left_lock);
+}
 
 static bool is_modifier(WORD key)
 {

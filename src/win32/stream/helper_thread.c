@@ -302,7 +302,7 @@ void brt_helpers_close(brt_helpers *helpers)
         if (self->turn) {
             CloseThreadpoolTimer(self->turn);
         }
-        free(self->input);
+        brt_console_input_close(self->input);
         if (self->call_ended) {
             CloseHandle(self->call_ended);
         }
@@ -333,7 +333,7 @@ static berth_status start_thread(helper *self)
         }
     }
     if (helpers_of(self)->utf8 && !self->writes) {
-        self->input = self->input ? self->input : calloc(1, sizeof *self->input);
+        self->input = self->input ? self->input : brt_console_input_open();
         self->stop = self->stop ? self->stop : CreateEventW(NULL, FALSE, FALSE, NULL);
         if (!self->input || !self->stop) {
             return BERTH_NO_RESOURCES;

@@ -168,6 +168,21 @@ TEST(standard, console_keeps_a_line_that_is_being_typed_through_a_cancel)
     CHECK_STATUS(op_await(&op).status, BERTH_CANCELLED);
 }
 
+TEST(standard, console_keeps_the_rest_of_a_line_for_the_next_handle)
+{
+    berth_port *port = port_with_workers(1);
+    HANDLE console;
+    berth_handle *input = console_open(port, BERTH_STANDARD_INPUT, &console);
+    type(console, L"abc\r");
+    receive_bytewise(input, "a");
+    CHECK_OK(berth_port_destroy(port));
+    port = port_with_workers(1);
+    CHECK_OK(berth_standard_open(port, BERTH_STANDARD_INPUT, &input));
+    type(console, L"d\r");
+    receive_bytewise(input, "bc\r\nd\r\n");
+    CHECK_OK(berth_port_destroy(port));
+}
+
 static BOOL(WINAPI *real_console_read)(HANDLE, void *, DWORD, DWORD *, void *);
 static BOOL(WINAPI *real_console_write)(HANDLE, const void *, DWORD, DWORD *, void *);
 static atomic_bool next_call_stalls;
