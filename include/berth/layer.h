@@ -26,6 +26,15 @@ BERTH_API berth_status berth_wire_consume(berth_wire *wire, size_t size);
  * Gives BERTH_INVALID_ARGUMENT or BERTH_NO_MEMORY. */
 BERTH_API berth_status berth_wire_write(berth_wire *wire, const void *data, size_t size);
 
+/* For `handshake`: has a file thread call `function` with the layer's state, for work that may
+ * block, such as asking the system about a certificate. `handshake` is next called once that has
+ * returned, and an error from it fails the handshake. It is not called if this `handshake` fails or
+ * is done. The stream is not locked meanwhile, so berth_layer_visit may run beside it. The
+ * handshake can time out before it returns, but a close waits for it.
+ * Gives BERTH_INVALID_ARGUMENT after the handshake, or for a second function in one call. */
+BERTH_API berth_status berth_wire_call_blocking(berth_wire *wire,
+                                                berth_status (*function)(void *state));
+
 /* A kind of layer. Only `read` and `write` are required.
  *
  * The functions of one stream run one at a time, on any thread, also inside a starting call, and

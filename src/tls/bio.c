@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define METHOD_NAME "berth wire"
+
 /* It never reports an end: berth knows one without close_notify for what it is. */
 static int read_wire(BIO *bio, char *data, size_t size, size_t *count)
 {
@@ -32,10 +34,15 @@ static long control(BIO *bio, int command, long number, void *pointer)
     return command == BIO_CTRL_FLUSH;
 }
 
+brt_tls_link *brt_tls_link_of(BIO *bio)
+{
+    return bio && !strcmp(BIO_method_name(bio), METHOD_NAME) ? BIO_get_data(bio) : NULL;
+}
+
 BIO_METHOD *brt_tls_bio_method(void)
 {
     /* It takes no index, since OpenSSL has few to give and each context has a method. */
-    BIO_METHOD *method = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "berth wire");
+    BIO_METHOD *method = BIO_meth_new(BIO_TYPE_SOURCE_SINK, METHOD_NAME);
     if (method) {
         BIO_meth_set_read_ex(method, read_wire);
         BIO_meth_set_write_ex(method, write_wire);

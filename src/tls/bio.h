@@ -11,6 +11,9 @@ typedef struct brt_tls_link {
     berth_status failure;
 } brt_tls_link;
 
+/* Null for a BIO of another method, which a program may use with a context's SSL_CTX. */
+brt_tls_link *brt_tls_link_of(BIO *bio);
+
 /* Null if memory is short. */
 BIO_METHOD *brt_tls_bio_method(void);
 

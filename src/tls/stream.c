@@ -19,12 +19,13 @@ static SSL *enter(brt_tls_stream *self, berth_wire *wire)
     return self->ssl;
 }
 
-/* `result` is that of OpenSSL's call. A wait for input is BERTH_OK. */
+/* `result` is that of OpenSSL's call. A wait for input, or for the system, is BERTH_OK. */
 static berth_status leave(brt_tls_stream *self, int result)
 {
     self->link.wire = NULL;
     int error = result > 0 ? SSL_ERROR_NONE : SSL_get_error(self->ssl, result);
-    if (error == SSL_ERROR_NONE || error == SSL_ERROR_WANT_READ) {
+    if (error == SSL_ERROR_NONE || error == SSL_ERROR_WANT_READ ||
+        error == SSL_ERROR_WANT_RETRY_VERIFY) {
         return BERTH_OK;
     }
     if (error == SSL_ERROR_ZERO_RETURN && !self->link.failure) {
@@ -135,6 +136,8 @@ static void release(void *state)
     brt_tls_hold *hold = brt_tls_hold_openssl();
     if (hold) {
         SSL_free(self->ssl);
+        sk_X509_pop_free(self->presented, X509_free);
+        sk_X509_pop_free(self->trusted, X509_free);
         brt_tls_drop_openssl(hold, BERTH_OK);
     }
     berth_tls_release(self->tls);

@@ -15,6 +15,9 @@ typedef struct brt_tls_stream {
     berth_status failure; /* final for both directions */
     const char *failure_text;
     brt_tls_peer *peer; /* a client's */
+    /* While the system is asked about a server: what that sent, its own first; and the answer. */
+    STACK_OF(X509) * presented;
+    STACK_OF(X509) * trusted;
 } brt_tls_stream;
 
 extern const berth_layer brt_tls_layer;

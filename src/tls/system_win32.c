@@ -6,6 +6,7 @@
 
 #include "context.h"
 #include "exit.h"
+#include "stream.h"
 
 /* Missing from some versions of the MinGW headers. */
 #ifndef CERT_CHAIN_DISABLE_AIA
@@ -25,17 +26,16 @@ static bool add_to_store(HCERTSTORE store, const X509 *certificate, PCCERT_CONTE
 }
 
 /* Windows may download a root here, but visits no address that the peer's certificates name. */
-static PCCERT_CHAIN_CONTEXT build_chain(X509_STORE_CTX *verification)
+static PCCERT_CHAIN_CONTEXT build_chain(const STACK_OF(X509) * presented)
 {
     HCERTSTORE sent = CertOpenStore(CERT_STORE_PROV_MEMORY, 0, 0, 0, NULL);
     if (!sent) {
         return NULL;
     }
     PCCERT_CONTEXT leaf = NULL;
-    const STACK_OF(X509) *others = X509_STORE_CTX_get0_untrusted(verification);
-    bool stored = add_to_store(sent, X509_STORE_CTX_get0_cert(verification), &leaf);
-    for (int i = 0; stored && i < sk_X509_num(others); i++) {
-        stored = add_to_store(sent, sk_X509_value(others, i), NULL);
+    bool stored = sk_X509_num(presented) > 0;
+    for (int i = 0; stored && i < sk_X509_num(presented); i++) {
+        stored = add_to_store(sent, sk_X509_value(presented, i), i ? NULL : &leaf);
     }
     char *purpose = szOID_PKIX_KP_SERVER_AUTH;
     CERT_CHAIN_PARA wanted = {.cbSize = sizeof wanted,
@@ -64,9 +64,9 @@ static bool is_trusted(PCCERT_CHAIN_CONTEXT chain)
 
 /* The chain that Windows trusts for the peer, or null. One that OpenSSL cannot parse is cut short.
  */
-static STACK_OF(X509) * trusted_chain(X509_STORE_CTX *verification)
+static STACK_OF(X509) * trusted_chain(const STACK_OF(X509) * presented)
 {
-    PCCERT_CHAIN_CONTEXT chain = build_chain(verification);
+    PCCERT_CHAIN_CONTEXT chain = build_chain(presented);
     if (!chain) {
         return NULL;
     }
@@ -84,11 +84,51 @@ static STACK_OF(X509) * trusted_chain(X509_STORE_CTX *verification)
     return trusted;
 }
 
+static berth_status ask_windows(void *state)
+{
+    brt_tls_stream *stream = state;
+    brt_tls_hold *hold = brt_tls_hold_openssl();
+    if (!hold) {
+        return BERTH_SHUT_DOWN;
+    }
+    stream->trusted = trusted_chain(stream->presented);
+    return brt_tls_drop_openssl(hold, BERTH_OK);
+}
+
+/* Windows may take seconds, so a stream of berth's has a file thread ask, and OpenSSL verifies
+ * again afterwards. Gives false until then. In a handshake the untrusted certificates are all that
+ * the peer sent, its own first. */
+static bool get_answer(X509_STORE_CTX *verification, STACK_OF(X509) * *trusted)
+{
+    SSL *ssl = X509_STORE_CTX_get_ex_data(verification, SSL_get_ex_data_X509_STORE_CTX_idx());
+    STACK_OF(X509) *presented = X509_STORE_CTX_get0_untrusted(verification);
+    brt_tls_link *link = ssl ? brt_tls_link_of(SSL_get_rbio(ssl)) : NULL;
+    brt_tls_stream *stream = link ? BERTH_CONTAINER_OF(link, brt_tls_stream, link) : NULL;
+    if (stream && stream->presented) {
+        *trusted = stream->trusted;
+        sk_X509_pop_free(stream->presented, X509_free);
+        stream->presented = stream->trusted = NULL;
+        return true;
+    }
+#ifdef SSL_set_retry_verify /* from OpenSSL 3.0.2 */
+    if (stream && !stream->established && (stream->presented = X509_chain_up_ref(presented)) &&
+        SSL_set_retry_verify(ssl)) {
+        berth_wire_call_blocking(link->wire, ask_windows);
+        return false;
+    }
+#endif
+    *trusted = trusted_chain(presented);
+    return true;
+}
+
 /* If Windows does not vouch for the peer, an authority that the program has added still may. */
 static int verify(X509_STORE_CTX *verification, void *unused)
 {
     (void)unused;
-    STACK_OF(X509) *trusted = trusted_chain(verification);
+    STACK_OF(X509) *trusted = NULL;
+    if (!get_answer(verification, &trusted)) {
+        return 1; /* OpenSSL suspends the handshake, and takes nothing as verified */
+    }
     if (trusted) {
         X509_STORE_CTX_set0_trusted_stack(verification, trusted);
     }

@@ -9,6 +9,8 @@
 
 static HCERTSTORE roots;
 static DWORD extra_fault;
+static bool downloads;
+static struct latch download_begun, download_ended;
 static BOOL(WINAPI *real_build)(HCERTCHAINENGINE, PCCERT_CONTEXT, FILETIME *, HCERTSTORE,
                                 CERT_CHAIN_PARA *, DWORD, void *, PCCERT_CHAIN_CONTEXT *);
 
@@ -25,6 +27,10 @@ static BOOL WINAPI build(HCERTCHAINENGINE engine, PCCERT_CONTEXT leaf, FILETIME 
         DWORD numbers[4];
         HCERTSTORE exclusive_roots, exclusive_people;
     } settings = {.size = sizeof settings, .exclusive_roots = roots};
+    if (downloads) {
+        latch_raise(&download_begun);
+        LATCH_AWAIT(&download_ended, 1);
+    }
     CHECK(CertCreateCertificateChainEngine((void *)&settings, &engine));
     CHECK(real_build(engine, leaf, time, sent, wanted, flags, reserved, chain));
     ((CERT_CHAIN_CONTEXT *)*chain)->TrustStatus.dwErrorStatus |= extra_fault;
@@ -50,11 +56,16 @@ static berth_status verdict(struct scene *scene, struct request request, const c
     return AWAIT(&op, berth_wait_handshake(stream, op_ticket(&op))).status;
 }
 
-static void check_roots(struct scene *scene)
+static void trust_the_system(struct scene *scene)
 {
     berth_tls_release(scene->client);
     berth_tls_options options = {.size = sizeof options, .handshake_timeout = AN_HOUR};
     CHECK_OK(berth_tls_create_client(&options, &scene->client, NULL));
+}
+
+static void check_roots(struct scene *scene)
+{
+    trust_the_system(scene);
     const struct certificate *middle =
         certificate_make((struct request){"middle", .issuer = test_root(), .is_authority = true});
     struct request request = {"end", .names = "DNS:localhost", middle, .with_issuer = true};
@@ -72,9 +83,31 @@ static void check_roots(struct scene *scene)
     CHECK_OK(verdict(scene, request, "localhost"));
 }
 
-TEST(trust, windows_decides_at_each_handshake_which_roots_count)
+/* The stream is not even locked meanwhile. */
+static void check_download(struct scene *scene)
+{
+    struct op handshake = {0}, other = {0};
+    trust_the_system(scene);
+    downloads = true;
+    scene_server_with(scene, (struct request){"end", .names = "DNS:localhost", test_root()});
+    berth_handle *stream = scene_connect(scene, "localhost").client;
+    LATCH_AWAIT(&download_begun, 1);
+    CHECK_OK(berth_wait_handshake(stream, op_ticket(&handshake)));
+    AWAIT_OK(&other, berth_post(berth_handle_port(stream), op_ticket(&other), NULL, 0));
+    CHECK(!op_done(&handshake));
+    system_learns(test_root());
+    latch_raise(&download_ended);
+    CHECK_OK(op_await(&handshake).status);
+}
+
+static void with_stand_in(void (*check)(struct scene *), int version)
 {
     roots = CertOpenStore(CERT_STORE_PROV_MEMORY, 0, 0, 0, NULL);
     SUBSTITUTE(CertGetCertificateChain, build, real_build);
-    scene_run(check_roots, TLS1_3_VERSION);
+    scene_run(check, version);
 }
+TEST_CALLING(trust, windows_decides_at_each_handshake_which_roots_count,
+             with_stand_in(check_roots, TLS1_3_VERSION))
+TEST_CALLING(trust, windows_decides_in_tls_1_2_too, with_stand_in(check_roots, TLS1_2_VERSION))
+TEST_CALLING(trust, download_of_a_root_holds_up_no_worker,
+             with_stand_in(check_download, TLS1_3_VERSION))

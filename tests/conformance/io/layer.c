@@ -387,3 +387,86 @@ TEST(layer, refuses_misuse_and_changes_nothing)
     CHECK(AWAIT_OK(&op, berth_wait_handshake(layered, op_ticket(&op))).key == &coder);
     CHECK_OK(berth_port_destroy(port));
 }
+
+struct slow_coder {
+    struct coder coder;
+    berth_status verdict;
+    bool asked;
+    struct latch begun, allowed;
+    atomic_bool ended;
+};
+
+static berth_status consult(void *state)
+{
+    struct slow_coder *slow = state;
+    latch_raise(&slow->begun);
+    LATCH_AWAIT(&slow->allowed, 1);
+    slow->ended = true;
+    return slow->verdict;
+}
+
+static berth_status consult_and_greet(void *state, berth_wire *wire, bool *done)
+{
+    struct slow_coder *slow = state;
+    if (slow->asked) {
+        CHECK(slow->ended);
+        return greet(state, wire, done);
+    }
+    slow->asked = true;
+    CHECK_OK(berth_wire_call_blocking(wire, consult));
+    CHECK_INVALID(berth_wire_call_blocking(wire, consult));
+    return BERTH_OK;
+}
+
+static void release_after_consulting(void *state)
+{
+    struct slow_coder *slow = state;
+    CHECK(slow->ended);
+    release(state);
+}
+
+static const berth_layer consulting = {
+    sizeof consulting, consult_and_greet, expand, squeeze, NULL, release_after_consulting};
+
+/* Meanwhile the port's one worker goes on, a send is cancelled, and the peer says all and ends. */
+static void blocking_call_gives(berth_status verdict)
+{
+    berth_port *port = port_with_workers(1);
+    struct link link = link_open(port, TCP);
+    struct slow_coder slow = {.verdict = verdict};
+    struct op op = {0};
+    berth_layer_options options = {sizeof options, .handshake_timeout = AN_HOUR};
+    berth_handle *layered;
+    CHECK_OK(berth_layer_open(link.reader, &consulting, &slow, &options, &layered));
+    LATCH_AWAIT(&slow.begun, 1);
+    CHECK_OK(berth_send(layered, op_ticket(&op), "x", 1));
+    AWAIT_STATUS(&op, op_cancel(&op), BERTH_CANCELLED);
+    send_text(link.writer, "RLE1\2a", 6);
+    AWAIT_OK(&op, berth_half_close(link.writer, op_ticket(&op)));
+    EVENTUALLY(port_stats(port).in_flight == 1);
+    latch_raise(&slow.allowed);
+    AWAIT_STATUS(&op, berth_wait_handshake(layered, op_ticket(&op)), verdict);
+    if (!verdict)
+        receive_text(layered, "aa", 2);
+    CHECK_OK(berth_port_destroy(port));
+}
+TEST_CALLING(layer, handshake_goes_on_after_a_blocking_call, blocking_call_gives(BERTH_OK))
+TEST_CALLING(layer, blocking_call_can_fail_the_handshake, blocking_call_gives(GARBLED))
+
+TEST_WITH_WORKERS(layer, blocking_call_outlasts_the_timeout_but_not_the_close)
+{
+    berth_port *port = port_with_workers(workers);
+    struct slow_coder slow = {0};
+    struct op op = {0}, post = {0};
+    berth_layer_options options = {sizeof options, .handshake_timeout = 50 * BERTH_MILLISECOND};
+    berth_handle *layered;
+    CHECK_OK(berth_layer_open(link_open(port, TCP).reader, &consulting, &slow, &options, &layered));
+    LATCH_AWAIT(&slow.begun, 1);
+    AWAIT_STATUS(&op, berth_wait_handshake(layered, op_ticket(&op)), BERTH_TIMED_OUT);
+    CHECK_OK(berth_close(layered, op_ticket(&op)));
+    AWAIT_OK(&post, berth_post(port, op_ticket(&post), NULL, 0));
+    CHECK(!op_done(&op));
+    latch_raise(&slow.allowed);
+    op_await(&op);
+    CHECK_OK(berth_port_destroy(port));
+}

@@ -6,6 +6,7 @@
 #include "io/stream/recv.h"
 #include "io/stream/send.h"
 #include "io/stream/send_file.h"
+#include "threads/blocking_pool.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -78,6 +79,15 @@ berth_status berth_wire_write(berth_wire *wire, const void *data, size_t size)
         return BERTH_INVALID_ARGUMENT;
     }
     return brt_block_append(port_of(wire), &wire->output, data, size) ? BERTH_OK : BERTH_NO_MEMORY;
+}
+
+berth_status berth_wire_call_blocking(berth_wire *wire, berth_status (*function)(void *state))
+{
+    if (!wire || !function || wire->state != BRT_WIRE_SHAKING || wire->blocking_call) {
+        return BERTH_INVALID_ARGUMENT;
+    }
+    wire->blocking_call = function;
+    return BERTH_OK;
 }
 
 /* Traffic with the stream beneath. */
@@ -380,6 +390,9 @@ static bool withdraw(brt_op *op)
         !brt_port_refuses(port_of(wire))) {
         op->status = BERTH_OK;
     }
+    if (!wire->staged) {
+        return true;
+    }
     brt_cancel_inner(&wire->other);
     return !brt_inner_busy(&wire->other);
 }
@@ -491,15 +504,53 @@ static brt_next start_handshake_wait(brt_op *op)
 const brt_provider brt_handshake_provider = {
     .name = "wait_handshake", .handles = BRT_ON(LAYER), .start = start_handshake_wait};
 
-/* A receive that finds data does not time out, so a peer that never pauses needs the clock. */
+static void perform_call(brt_work *work, brt_worker *worker)
+{
+    (void)worker;
+    brt_op *op = brt_op_of_work(work);
+    const berth_wire *wire = wire_for(op);
+    brt_op_report(op, brt_outcome((int)checked(wire->blocking_call(wire->layer_state)), 0));
+}
+
+static brt_next start_call(brt_op *op)
+{
+    return brt_blocking_submit(&brt_op_port(op)->threads->files, op, perform_call);
+}
+
+static brt_next end_call(brt_op *op, brt_result result)
+{
+    return brt_op_end(op, result.status, 0);
+}
+
+/* It is an operation on the layered handle, so that the close waits for it. */
+static const brt_provider call_provider = {
+    .name = "layer_call", .start = start_call, .advance = end_call, .withdraw = brt_step_withdraw};
+
+/* A receive that finds data does not time out, so a peer that never pauses needs the clock. During
+ * a blocking call only the time counts: the input that has come may be all that the layer needs. */
+static brt_ending await_more_of_handshake(berth_wire *wire)
+{
+    flush(wire);
+    if (wire->blocking_call && !brt_inner_busy(&wire->other)) {
+        if (wire->handle->flags & BRT_HANDLE_CLOSING) {
+            return (brt_ending){BERTH_CANCELLED, 0}; /* the close may have stopped waiting */
+        }
+        brt_start_plain(wire->handle, brt_inner(&wire->other, &wire->base.parent), &call_provider);
+    }
+    brt_ending ending =
+        berth_now() < wire->deadline ? await_input(wire) : (brt_ending){BERTH_TIMED_OUT, 0};
+    return wire->blocking_call && ending.status != BERTH_TIMED_OUT ? (brt_ending){0} : ending;
+}
+
 static bool shake(berth_wire *wire)
 {
     bool done = false;
-    brt_ending ending = {checked(wire->layer->handshake(wire->layer_state, wire, &done)), 0};
+    brt_ending ending = wire->handshake;
+    if (!ending.status && !wire->blocking_call) {
+        ending.status = checked(wire->layer->handshake(wire->layer_state, wire, &done));
+    }
     if (!ending.status && !done) {
-        flush(wire);
-        ending =
-            berth_now() < wire->deadline ? await_input(wire) : (brt_ending){BERTH_TIMED_OUT, 0};
+        ending = await_more_of_handshake(wire);
     }
     wire->handshake = wire->read_end = ending;
     return ending.status || done;
@@ -535,6 +586,15 @@ void brt_wire_advance(berth_wire *wire)
     retry(wire, BRT_OUTBOUND);
 }
 
+static void on_called(berth_wire *wire, const berth_completion *done)
+{
+    wire->blocking_call = NULL;
+    if (wire->state == BRT_WIRE_SHAKING) {
+        wire->handshake.status = done->status;
+        brt_wire_advance(wire);
+    }
+}
+
 static void on_received(berth_wire *wire, const berth_completion *done)
 {
     berth_buffer arrived = {done->buffer, (size_t)done->bytes};
@@ -556,7 +616,7 @@ void brt_wire_resume(brt_parent *parent, const berth_completion *done)
         return;
     }
     if (done->ticket == &wire->other) {
-        (closed ? on_closed_beneath : on_file_read)(wire, done);
+        (closed ? on_closed_beneath : wire->staged ? on_file_read : on_called)(wire, done);
         return;
     }
     (done->ticket == &wire->send ? note_sent : on_received)(wire, done);

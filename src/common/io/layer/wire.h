@@ -36,6 +36,7 @@ struct berth_wire {
     brt_wire_state state;
     berth_time deadline; /* for the handshake; afterwards, for what the close has to wait for */
     brt_ending handshake;
+    berth_status (*blocking_call)(void *state); /* from when it is asked for until it is over */
 
     berth_buffer input; /* in `kept`, or for a moment in the pool's buffer */
     brt_block *kept;
@@ -53,7 +54,7 @@ struct berth_wire {
     brt_ending write_end;
 
     berth_ticket receive, send; /* the second also half-closes */
-    berth_ticket other;         /* a file's read; in the end, the close of the stream beneath */
+    berth_ticket other; /* the blocking call; a file's read; the close of the stream beneath */
 };
 
 static inline berth_wire *brt_wire_of(const berth_handle *handle)
