@@ -7,7 +7,7 @@ if windows
     # Microsoft's linker gives each thread half the stack that MinGW's does.
     link_args: msvc ? '/STACK:2097152' : '-static',
   )
-  harness_sources = files('win32/system.c')
+  harness_sources = files('win32/probes.c', 'win32/system.c')
 else
   harness_system = declare_dependency(
     compile_args: '-D_GNU_SOURCE',

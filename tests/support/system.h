@@ -72,7 +72,7 @@ bool allow_descriptors(size_t count);
 /* Sets a variable for this test's process, or removes it if `value` is null. */
 void set_environment(const char *name, const char *value);
 
-/* What this process has now. The count of descriptors is of handles on Windows, and 0 under Wine.
+/* What this process has now. The count of descriptors is of handles on Windows.
  * Threads that the kernel runs for io_uring are included. */
 size_t process_threads(void);
 size_t process_descriptors(void);

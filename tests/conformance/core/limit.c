@@ -1,8 +1,6 @@
 /* The concurrency value and the order of waking: rules 4 and 5. */
+#include "probes.h"
 #include "servers.h"
-
-#define NEEDS_THE_LIMIT() SKIP_UNDER_WINE("the concurrency value is ignored")
-#define NEEDS_THE_ORDER() SKIP_UNDER_WINE("threads wake first in, first out")
 
 static void check_entered(struct hold *holds, size_t count, size_t expected)
 {
@@ -13,7 +11,7 @@ static void check_entered(struct hold *holds, size_t count, size_t expected)
 
 static void fill_to_the_limit(enum loop loop, unsigned concurrency)
 {
-    NEEDS_THE_LIMIT();
+    need_behaviour(CONCURRENCY_LIMIT);
     enum { COUNT = 5 };
     struct servers servers = {.port = port_create(concurrency), .loop = loop};
     struct hold holds[COUNT];
@@ -59,7 +57,7 @@ TEST_WITH_LOOPS(limit, is_reached_by_completions_that_arrive_together)
 
 TEST_WITH_LOOPS(limit, holds_again_when_a_replaced_handler_has_ended)
 {
-    NEEDS_THE_LIMIT();
+    need_behaviour(CONCURRENCY_LIMIT);
     struct servers servers = {.port = port_create(1), .loop = loop};
     struct hold holds[3] = {{.manner = WAITING}, {.manner = COMPUTING}, {.manner = PASSING}};
     servers_add(&servers, 3);
@@ -86,7 +84,7 @@ static void block_first(struct hold *hold)
 /* With `replaced`, another handler has its place when it wakes, and ends afterwards. */
 static void counts_again_once_woken(enum manner manner, bool replaced)
 {
-    NEEDS_THE_LIMIT();
+    need_behaviour(CONCURRENCY_LIMIT);
     struct servers servers = {.port = port_create(1)};
     struct sleeper sleeper = {{.manner = COMPUTING, .first = block_first}, {.manner = manner}};
     struct hold substitute = {.manner = replaced ? COMPUTING : PASSING}, next = {.manner = PASSING};
@@ -192,7 +190,7 @@ TEST(limit, does_not_count_a_thread_that_has_left)
 
 TEST(limit, lets_a_wait_time_out_though_completions_are_queued)
 {
-    NEEDS_THE_LIMIT();
+    need_behaviour(CONCURRENCY_LIMIT);
     berth_port *port = port_with_workers(1);
     struct hold hold = {.manner = COMPUTING};
     struct op op = {0};
@@ -208,7 +206,7 @@ TEST(limit, lets_a_wait_time_out_though_completions_are_queued)
 
 TEST_WITH_LOOPS(wake_order, is_last_in_first_out)
 {
-    NEEDS_THE_ORDER();
+    need_behaviour(LAST_IN_FIRST_OUT);
     enum { COUNT = 4 };
     const size_t returning[COUNT] = {2, 0, 3, 1};
     struct servers servers = {.port = port_create(COUNT), .loop = loop};
@@ -235,7 +233,7 @@ TEST_WITH_LOOPS(wake_order, is_last_in_first_out)
 
 TEST_WITH_LOOPS(wake_order, keeps_light_load_on_one_thread)
 {
-    NEEDS_THE_ORDER();
+    need_behaviour(LAST_IN_FIRST_OUT);
     enum { COUNT = 4, ROUNDS = 9 };
     struct servers servers = {.port = port_create(COUNT), .loop = loop};
     struct tcp_pair pair = tcp_pair_open_unserved(servers.port);

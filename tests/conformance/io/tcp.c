@@ -1,5 +1,6 @@
 /* Making TCP connections: listen, accept, connect, and their addresses. */
 #include "links.h"
+#include "probes.h"
 
 #include <stdlib.h>
 
@@ -281,7 +282,7 @@ TEST(tcp, calls_refuse_a_closing_socket_and_a_port_that_is_shut_down)
 
 static void addresses_outlast_a_reset(berth_family family, bool before_accept)
 {
-    SKIP_UNDER_WINE("a socket forgets its peer at a reset");
+    need_behaviour(PEER_AFTER_RESET);
     SKIP_UNDER_GVISOR("a socket forgets its peer at a reset");
     berth_port *port = port_with_workers(1);
     need_family(port, family);

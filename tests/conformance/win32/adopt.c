@@ -1,5 +1,6 @@
 /* Adopting what only Windows has, and handles in states that only Windows has. */
 #include "natives.h"
+#include "probes.h"
 
 TEST(win32_adopt, refuses_a_socket_that_is_not_overlapped_and_what_does_no_io)
 {
@@ -107,7 +108,7 @@ TEST(win32_adopt, socket_that_skips_packets_works_for_tcp_and_is_refused_for_udp
 
 TEST(win32_adopt, mailslot_gives_one_message_to_each_receive)
 {
-    SKIP_UNDER_WINE("a mailslot cannot be put on a completion port");
+    need_behaviour(MAILSLOTS_ON_PORTS);
     berth_port *port = port_with_workers(1);
     struct device_name name = device_name("mailslot");
     wchar_t wide[MAX_PATH];

@@ -2,6 +2,7 @@
 #include "natives.h"
 #include "substitute.h"
 
+#include <stdatomic.h>
 #include <ws2tcpip.h>
 
 static DWORD job_flags, job_rate;
@@ -101,4 +102,26 @@ TEST(win32_process, resolver_that_fails_for_now_says_to_try_again)
     AWAIT_STATUS(&op, berth_resolve(port, op_ticket(&op), NULL, "host.invalid", 80, &found, 1),
                  BERTH_TRY_AGAIN);
     CHECK_OK(berth_port_destroy(port));
+}
+
+static BOOL(WINAPI *real_close)(HANDLE);
+static atomic_bool forgets_a_close;
+
+static BOOL WINAPI close_or_forget(HANDLE object)
+{
+    return atomic_exchange(&forgets_a_close, false) || real_close(object);
+}
+
+/* The tests for leaks rest on this count. */
+TEST(win32_process, count_of_handles_shows_one_that_a_port_leaks)
+{
+    SUBSTITUTE(CloseHandle, close_or_forget, real_close);
+    CHECK_OK(berth_port_destroy(port_create(1)));
+    size_t handles = process_descriptors();
+    CHECK_OK(berth_port_destroy(port_create(1)));
+    CHECK_EQ(process_descriptors(), handles);
+    berth_port *port = port_create(1);
+    forgets_a_close = true;
+    CHECK_OK(berth_port_destroy(port));
+    CHECK_EQ(process_descriptors(), handles + 1);
 }

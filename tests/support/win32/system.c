@@ -7,6 +7,7 @@
 
 #include <tlhelp32.h>
 #include <winsock2.h>
+#include <winternl.h>
 
 struct thread {
     HANDLE handle;
@@ -193,11 +194,39 @@ size_t process_threads(void)
     return count;
 }
 
+/* What NtQuerySystemInformation gives for SystemExtendedHandleInformation. */
+enum { ALL_HANDLES = 64 };
+struct all_handles {
+    uintptr_t count, reserved;
+    struct {
+        uintptr_t object, process, value;
+        uint32_t details[4];
+    } each[];
+};
+
+static size_t count_among_all_handles(void)
+{
+    typedef NTSTATUS NTAPI query(int, void *, ULONG, ULONG *);
+    FARPROC found = GetProcAddress(GetModuleHandleW(L"ntdll.dll"), "NtQuerySystemInformation");
+    for (ULONG size = 1 << 16;; size *= 2) {
+        struct all_handles *all = malloc(size);
+        CHECK(all && size < 1 << 30);
+        bool fits = ((query *)(void (*)(void))found)(ALL_HANDLES, all, size, NULL) == 0;
+        size_t count = 0;
+        for (size_t i = 0; fits && i < all->count; i++)
+            count += all->each[i].process == GetCurrentProcessId();
+        free(all);
+        if (fits)
+            return count;
+    }
+}
+
+/* Every process has handles, so 0 means that the system does not count them. Wine does not. */
 size_t process_descriptors(void)
 {
     DWORD count = 0;
     CHECK(GetProcessHandleCount(GetCurrentProcess(), &count));
-    return count;
+    return count ? count : count_among_all_handles();
 }
 
 uint64_t process_id(void)
