@@ -106,7 +106,7 @@ static bool split_target(void)
     return true;
 }
 
-int main(int argc, char **argv)
+static int run_server(int argc, char **argv)
 {
     uint32_t host_port = 0;
     const example_option options[] = {
@@ -130,4 +130,9 @@ int main(int argc, char **argv)
     berth_handle *listener = example_listen(port, "127.0.0.1", host_port);
     example_accept(listener, welcome);
     return example_serve(listener, NULL);
+}
+
+int main(int argc, char **argv)
+{
+    return berth_service_main(argc, argv, run_server);
 }

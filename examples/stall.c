@@ -141,7 +141,7 @@ static void on_starvation(void *key, const berth_starvation *report)
     (void)fflush(stderr);
 }
 
-int main(int argc, char **argv)
+static int run_server(int argc, char **argv)
 {
     uint32_t host_port = 0;
     berth_port_options settings = {.size = sizeof settings, .on_starvation = on_starvation};
@@ -166,4 +166,9 @@ int main(int argc, char **argv)
     berth_handle *listener = example_listen(port, "127.0.0.1", host_port);
     example_accept(listener, welcome);
     return example_serve(listener, &pool);
+}
+
+int main(int argc, char **argv)
+{
+    return berth_service_main(argc, argv, run_server);
 }

@@ -19,6 +19,7 @@
 #include "berth/process.h"
 #include "berth/readiness.h"
 #include "berth/relay.h"
+#include "berth/service.h"
 #include "berth/signal.h"
 #include "berth/standard.h"
 #include "berth/stats.h"

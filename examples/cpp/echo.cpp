@@ -64,7 +64,7 @@ void report_listener(const berth::failure &error)
 
 } // namespace
 
-int main(int argc, char **argv)
+static int run_server(int argc, char **argv)
 {
     const char *host = "127.0.0.1";
     uint32_t host_port = 0;
@@ -85,4 +85,9 @@ int main(int argc, char **argv)
     berth_handle *listener = example_listen(port, host, host_port);
     berth::detach(port, accept_clients(listener), report_listener);
     return example_serve(listener, nullptr);
+}
+
+int main(int argc, char **argv)
+{
+    return berth_service_main(argc, argv, run_server);
 }

@@ -81,6 +81,7 @@ static int serve(berth_port *port, server *s, berth_time grace)
     example_announce(s->listener);
     example_check(result_of(&stop.task), "cannot watch for Ctrl-C");
 
+    example_stopping(grace);
     berth_close(s->listener, NULL);
     example_warn(berth_task_wait(&s->task, grace), "cutting responses short");
     example_check(berth_port_destroy(port), "cannot destroy the port");
@@ -88,7 +89,7 @@ static int serve(berth_port *port, server *s, berth_time grace)
     return 0;
 }
 
-int main(int argc, char **argv)
+static int run_server(int argc, char **argv)
 {
     const char *host = "127.0.0.1";
     const char *root = NULL;
@@ -129,4 +130,9 @@ int main(int argc, char **argv)
         s.https = https_open(port, chain_file, key_file, s.site.header_timeout);
     s.listener = example_listen(port, host, host_port);
     return serve(port, &s, grace_ms * BERTH_MILLISECOND);
+}
+
+int main(int argc, char **argv)
+{
+    return berth_service_main(argc, argv, run_server);
 }

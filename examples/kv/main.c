@@ -2,7 +2,7 @@
 #include "client.h"
 #include "example.h"
 
-int main(int argc, char **argv)
+static int run_server(int argc, char **argv)
 {
     static store db;
     static change_log log = {.path = "", .store = &db};
@@ -29,4 +29,9 @@ int main(int argc, char **argv)
     example_check(berth_port_destroy(port), "cannot destroy the port");
     store_clear(&db);
     return 0;
+}
+
+int main(int argc, char **argv)
+{
+    return berth_service_main(argc, argv, run_server);
 }

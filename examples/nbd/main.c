@@ -2,7 +2,7 @@
 #include "client.h"
 #include "example.h"
 
-int main(int argc, char **argv)
+static int run_server(int argc, char **argv)
 {
     static disk d;
     static disk_job flush = {.disk = &d, .request = {.command = NBD_FLUSH}};
@@ -28,4 +28,9 @@ int main(int argc, char **argv)
     example_check(example_run_task(port, disk_run(&flush)), "cannot flush %s", d.path);
     example_check(berth_port_destroy(port), "cannot destroy the port");
     return 0;
+}
+
+int main(int argc, char **argv)
+{
+    return berth_service_main(argc, argv, run_server);
 }

@@ -37,16 +37,21 @@ void example_check(berth_status status, const char *what, ...);
 /* Prints "program: problem (try --help)" and exits with 2. `problem` is a printf format. */
 _Noreturn void example_usage_error(const char *problem, ...);
 
-/* Makes a TCP listener whose connections have Nagle's algorithm off, or exits with a message. */
+/* Takes the TCP listener that a service manager passed, or else makes one; or exits with a message.
+ * Its connections have Nagle's algorithm off. */
 berth_handle *example_listen(berth_port *port, const char *host, uint32_t host_port);
 
 /* Accepts on `listener` until the port is shut down, and gives each connection to `welcome`, which
  * owns it from then on. For one listener in a program. */
 void example_accept(berth_handle *listener, void (*welcome)(berth_handle *socket));
 
-/* Prints and flushes "listening on ADDRESS", then the backend. Whoever reads that may connect or
- * send a signal at once, so call it after berth_stop_requested. */
+/* Prints and flushes "listening on ADDRESS", then the backend, and reports a service as ready.
+ * Whoever learns that may connect or send a signal at once, so call it after berth_stop_requested.
+ */
 void example_announce(berth_handle *listener);
+
+/* Reports a service as stopping, after its clients have had up to `grace`. */
+void example_stopping(berth_time grace);
 
 /* The rest of a server's main: starts the pool (`pool` may be null), announces the listener, shuts
  * the port down on Ctrl-C or SIGTERM, and destroys it. Returns the exit code. */

@@ -17,6 +17,12 @@ static void print_line(const char *format, va_list arguments, const char *separa
     (void)fflush(stderr);
 }
 
+static _Noreturn void quit(int code)
+{
+    berth_service_stopped(code);
+    exit(code);
+}
+
 bool example_warn(berth_status status, const char *what, ...)
 {
     if (status == BERTH_OK)
@@ -36,7 +42,7 @@ void example_check(berth_status status, const char *what, ...)
     va_start(arguments, what);
     print_line(what, arguments, ": ", berth_status_message(status));
     va_end(arguments);
-    exit(1);
+    quit(1);
 }
 
 void example_usage_error(const char *problem, ...)
@@ -45,5 +51,5 @@ void example_usage_error(const char *problem, ...)
     va_start(arguments, problem);
     print_line(problem, arguments, " ", "(try --help)");
     va_end(arguments);
-    exit(2);
+    quit(2);
 }

@@ -3,6 +3,8 @@
 
 #include <stdio.h>
 
+#define TIME_TO_CLEAN_UP (30 * BERTH_SECOND)
+
 berth_handle *example_listen(berth_port *port, const char *host, uint32_t host_port)
 {
     berth_address address;
@@ -10,8 +12,12 @@ berth_handle *example_listen(berth_port *port, const char *host, uint32_t host_p
         example_usage_error("'%s' is not a numeric IPv4 or IPv6 address", host);
 
     berth_handle *listener = NULL;
-    example_check(berth_tcp_listen(port, &address, &listener), "cannot listen on %s, port %u", host,
-                  (unsigned)host_port);
+    berth_status passed = berth_service_socket(port, NULL, &listener);
+    if (passed == BERTH_NOT_FOUND)
+        example_check(berth_tcp_listen(port, &address, &listener), "cannot listen on %s, port %u",
+                      host, (unsigned)host_port);
+    else
+        example_check(passed, "cannot take the service manager's listener");
     example_check(berth_set_option(listener, BERTH_OPTION_NO_DELAY, 1), "cannot set TCP_NODELAY");
     return listener;
 }
@@ -53,11 +59,19 @@ void example_announce(berth_handle *listener)
     printf("listening on %s\nbackend: %s (%s)\n", text, berth_port_backend(port),
            berth_port_backend_reason(port));
     (void)fflush(stdout);
+    example_warn(berth_service_ready(), "cannot tell the service manager");
+}
+
+void example_stopping(berth_time grace)
+{
+    example_warn(berth_service_stopping(grace + TIME_TO_CLEAN_UP),
+                 "cannot tell the service manager");
 }
 
 /* The shutdown cancels every operation, so each connection's own handler closes it. */
 static void on_stop_requested(const berth_completion *done)
 {
+    example_stopping(0);
     berth_port_shutdown(done->key);
 }
 
@@ -107,6 +121,7 @@ static BERTH_TASK(accept_clients, task_server, s)
         else if (s->on_client.won)
             example_warn(s->on_client.result.status, "cannot accept");
     } while (s->on_stop.result.status == BERTH_CANCELLED);
+    example_stopping(0);
     return s->on_stop.result.status;
 }
 BERTH_END

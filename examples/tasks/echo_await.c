@@ -47,7 +47,7 @@ static void welcome(berth_handle *socket)
         "cannot start a task");
 }
 
-int main(int argc, char **argv)
+static int run_server(int argc, char **argv)
 {
     const char *host = "127.0.0.1";
     uint32_t host_port = 0;
@@ -68,4 +68,9 @@ int main(int argc, char **argv)
     berth_handle *listener = example_listen(port, host, host_port);
     example_accept(listener, welcome);
     return example_serve(listener, NULL);
+}
+
+int main(int argc, char **argv)
+{
+    return berth_service_main(argc, argv, run_server);
 }

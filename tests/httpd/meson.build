@@ -14,12 +14,14 @@ test('httpd-protocol',
 
 if is_variable('example_peer')
   foreach backend : windows ? ['iocp'] : ['io_uring', 'epoll']
-    test('httpd-' + backend, python,
-      args: [files('httpd.py'), example_programs['httpd'], example_peer],
-      env: python_env + openssl_env + {'BERTH_BACKEND': backend},
-      protocol: 'tap',
-      suite: 'httpd',
-      timeout: 900,
-    )
+    foreach name : ['httpd', 'service']
+      test(name + '-' + backend, python,
+        args: [files(name + '.py'), example_programs['httpd'], example_peer],
+        env: python_env + openssl_env + {'BERTH_BACKEND': backend},
+        protocol: 'tap',
+        suite: 'httpd',
+        timeout: 900,
+      )
+    endforeach
   endforeach
 endif

@@ -59,3 +59,5 @@ mutation tree-that-was-away-is-trusted src/common/io/watch/route.c \
     'watch->interrupted |= departed ||' 'watch->interrupted |=' by_conformance epoll 'watch_model/*'
 mutation watch-does-not-start-afresh src/common/io/watch/route.c \
     'watch->behind = status != BERTH_OK;' '' by_conformance epoll 'watch/fails_only_while*'
+mutation service-socket-reaches-children src/linux/signal/service.c \
+    'F_SETFD, FD_CLOEXEC' 'F_SETFD, 0' by_conformance epoll 'service/takes_each*'

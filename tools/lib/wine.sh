@@ -27,7 +27,8 @@ wine_boot() {
     [[ -n ${own_wine_prefix:-} ]] || return 0
     # Wine's background processes would hold the caller's pipes open.
     { wineserver --persistent || true; } </dev/null &>"$WINEPREFIX.log"
-    wine wineboot --init </dev/null &>>"$WINEPREFIX.log" || {
+    # The first program boots Wine. wineboot would do so again, and start a second service manager.
+    wine cmd /c exit </dev/null &>>"$WINEPREFIX.log" || {
         cat "$WINEPREFIX.log" >&2
         return 1
     }

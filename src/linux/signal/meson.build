@@ -1,1 +1,1 @@
-system_sources += files('handlers.c')
+system_sources += files('handlers.c', 'service.c')

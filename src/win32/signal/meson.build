@@ -1,4 +1,5 @@
 system_sources += files(
   'console.c',
+  'service.c',
   'session.c',
 )

@@ -2,7 +2,8 @@
  * program's top-level windows, so while BERTH_SIGTERM is hooked a thread keeps a hidden one.
  *
  * user32.dll is loaded only here. A service or a container has no such session, and is told of a
- * shutdown by a console event, which loading user32.dll would switch off. */
+ * shutdown by a console event, which loading user32.dll or gdi32.dll switches off. So it gets the
+ * window only if it has one of them already, as it does with OpenSSL's DLL. */
 #include "signal/session.h"
 
 #include "base/assert.h"
@@ -90,9 +91,15 @@ static bool in_a_users_session(void)
                         RRF_RT_ANY, NULL, NULL, NULL) != ERROR_SUCCESS;
 }
 
+static bool needs_window(void)
+{
+    return GetModuleHandleW(L"user32.dll") || GetModuleHandleW(L"gdi32.dll") ||
+           in_a_users_session();
+}
+
 berth_status brt_session_watch(void)
 {
-    if (atomic_load(&state) == ENDING || !in_a_users_session()) {
+    if (atomic_load(&state) == ENDING || !needs_window()) {
         return BERTH_OK;
     }
     BRT_ASSERT(atomic_load(&state) == STOPPED);

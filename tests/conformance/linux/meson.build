@@ -13,6 +13,7 @@ conformance_sources += files(
   'look_ups.c',
   'memory.c',
   'misuse.c',
+  'service.c',
   'signals.c',
   'sockets.c',
   'splice.c',

@@ -9,6 +9,7 @@ conformance_sources += files(
   'private.c',
   'process.c',
   'readiness.c',
+  'service.c',
   'session.c',
   'shared.c',
   'substitute.c',

@@ -51,6 +51,17 @@ static BOOL WINAPI in_session(DWORD process, DWORD *found)
     return TRUE;
 }
 
+static HMODULE(WINAPI *real_module)(const wchar_t *);
+static bool has_user32;
+
+/* This program imports user32.dll, which a plain server does not. */
+static HMODULE WINAPI loaded_module(const wchar_t *name)
+{
+    bool hidden =
+        name && !has_user32 && (!wcscmp(name, L"user32.dll") || !wcscmp(name, L"gdi32.dll"));
+    return hidden ? NULL : real_module(name);
+}
+
 static berth_port *port_asking_in(DWORD number, struct op *stop)
 {
     void *original;
@@ -58,6 +69,7 @@ static berth_port *port_asking_in(DWORD number, struct op *stop)
     if (!real_find) {
         SUBSTITUTE(ProcessIdToSessionId, in_session, original);
         SUBSTITUTE(GetProcAddress, find, real_find);
+        SUBSTITUTE(GetModuleHandleW, loaded_module, real_module);
     }
     berth_port *port = port_with_workers(1);
     CHECK_OK(berth_stop_requested(port, op_ticket(stop), NULL));
@@ -98,5 +110,16 @@ TEST(win32_session, service_gets_no_window)
     CHECK_OK(berth_port_destroy(port));
     port = port_with_workers(1);
     CHECK_EQ(process_threads(), threads);
+    CHECK_OK(berth_port_destroy(port));
+}
+
+TEST(win32_session, service_that_has_user32_hears_a_shutdown_through_a_window)
+{
+    struct op stop = {0};
+    has_user32 = true;
+    berth_port *port = port_asking_in(0, &stop);
+    EVENTUALLY(own_window());
+    CHECK(SendNotifyMessageW(own_window(), WM_ENDSESSION, TRUE, 0));
+    CHECK_OK(op_await(&stop).status);
     CHECK_OK(berth_port_destroy(port));
 }

@@ -37,6 +37,7 @@ BRT_KEYED_ARGS(wait_args, args_of);
 static struct {
     brt_lock lock;
     size_t users[BERTH_SIGNAL_MAX + 1];
+    bool stop_ordered;
 } hooks;
 
 void brt_signals_forked(void)
@@ -105,7 +106,7 @@ static void set_wanted(interest *self, brt_signal_set wanted)
 {
     brt_lock_take(&self->waiters.lock);
     self->wanted = wanted;
-    self->kept = false;
+    self->kept = hooks.stop_ordered && (wanted & BRT_SIGNAL_BIT(BERTH_SIGTERM));
     if (!wanted) {
         end_waits(&self->waiters, BERTH_CANCELLED);
     }
@@ -250,4 +251,12 @@ static void tell_port(berth_port *port, void *argument)
 void brt_signal_raised(int number)
 {
     brt_registry_each(tell_port, &number);
+}
+
+void brt_stop_ordered(void)
+{
+    brt_lock_take(&hooks.lock);
+    hooks.stop_ordered = true;
+    brt_signal_raised(BERTH_SIGTERM);
+    brt_lock_drop(&hooks.lock);
 }

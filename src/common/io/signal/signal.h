@@ -21,6 +21,18 @@ bool brt_program_ignores(int number);
 
 void brt_signal_raised(int number);
 
+/* A service's manager has ordered it to stop. This raises BERTH_SIGTERM, also for the ports that
+ * ask only later: the manager does not repeat itself. */
+void brt_stop_ordered(void);
+
+/* A time that a service asks its manager for, rounded up. */
+static inline uint32_t brt_service_wait_ms(berth_time within)
+{
+    return within >= UINT32_MAX * BERTH_MILLISECOND
+               ? UINT32_MAX
+               : (uint32_t)((within + BERTH_MILLISECOND - 1) / BERTH_MILLISECOND);
+}
+
 /* In a forked child, where nothing is hooked. */
 void brt_signals_forked(void);
 
