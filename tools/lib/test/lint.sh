@@ -77,7 +77,8 @@ lint_tidy() {
         comm -23 "$left" "$compiled" >"$left.new"
         mv "$left.new" "$left"
     done
-    tidy_alone '\.c$' <"$left" || code=1
+    tidy_alone '_win32\.c$' "--target=${target[windows]}" <"$left" || code=1
+    sed '/_win32\.c$/d' "$left" | tidy_alone '\.c$' || code=1
     tidy_alone '\.cpp$' -std=c++20 <"$left" || code=1
     return $code
 }

@@ -11,6 +11,8 @@ source tools/lib/test/variants.sh
 source tools/lib/test/elsewhere.sh
 source tools/lib/test/emulated.sh
 source tools/lib/test/gvisor.sh
+source tools/lib/test/wine10.sh
+source tools/lib/test/kit.sh
 source tests/packaging/release.sh
 source tests/packaging/consumers.sh
 source tests/packaging/abi.sh
