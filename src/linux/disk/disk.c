@@ -42,7 +42,7 @@ _Static_assert(BRT_DISK_PROGRESS == (WOULD_WAIT | REFUSED), "the entry has the o
 
 typedef enum way { NO_WAY, BY_AIO, BY_RING, BY_THREAD } way;
 
-/* Requests of one file, for a file thread. */
+/* Reads or writes of one file, for a file thread. */
 typedef struct run {
     brt_work work;
     brt_list requests;
@@ -163,16 +163,46 @@ static way way_of(const brt_op *op, bool has_aio)
     if (is_blind_read(op)) {
         return size <= RUN_READ_MAX && brt_port_uses(port, BRT_GATHER) ? BY_THREAD : NO_WAY;
     }
-    return store == BRT_FILE_ON_DISK && brt_port_uses(port, BRT_DISK_RING) ? BY_RING : NO_WAY;
+    if (store != BRT_FILE_ON_DISK) {
+        return NO_WAY;
+    }
+    bool joins_run = !is_unbuffered(op) && brt_port_uses(port, BRT_GATHER);
+    return brt_port_uses(port, BRT_DISK_RING) ? BY_RING : joins_run ? BY_THREAD : NO_WAY;
 }
 
-static ssize_t transfer_now(const brt_op *op)
+static ssize_t transfer_now(const brt_op *op, int flags)
 {
     brt_disk_call call = brt_disk_call_of(op);
     struct iovec one = {(void *)call.data, call.size};
+    const struct iovec *pieces = call.vectored ? call.data : &one;
+    int count = call.vectored ? (int)call.size : 1;
+    off_t offset = (off_t)call.offset;
     return brt_or_error(
-        (call.writes ? pwritev : preadv)(call.descriptor, call.vectored ? call.data : &one,
-                                         call.vectored ? (int)call.size : 1, (off_t)call.offset));
+        flags ? preadv2(call.descriptor, pieces, count, offset, flags)
+              : (call.writes ? pwritev : preadv)(call.descriptor, pieces, count, offset));
+}
+
+/* The disk is asked for all of them first, so that they wait side by side. No result is kept back
+ * while the thread waits. */
+static void read_ahead_and_collect(brt_list requests)
+{
+    for (brt_link *link = requests.first; (link = brt_list_next(&requests, link));) {
+        const brt_op *op = brt_op_of_request(link);
+        const brt_transfer_args *args = brt_transfer_args_of(op);
+        posix_fadvise(brt_op_fd(op), (off_t)args->offset, (off_t)args->left, POSIX_FADV_WILLNEED);
+    }
+    brt_list ended = {0};
+    for (brt_link *link; (link = brt_list_shift(&requests));) {
+        brt_op *op = brt_op_of_request(link);
+        ssize_t count = ended.first ? transfer_now(op, RWF_NOWAIT) : 0;
+        if (count <= 0) {
+            answer(ended);
+            ended = (brt_list){0};
+            count = transfer_now(op, 0);
+        }
+        brt_request_end(op, count, &ended);
+    }
+    answer(ended);
 }
 
 /* Gives false if the rest of the run had better not wait in a row. */
@@ -181,8 +211,24 @@ static bool make_next(brt_list *requests, brt_list *ended)
     brt_op *op = brt_op_of_request(brt_list_shift(requests));
     bool reads = !brt_request_of(op)->writes;
     berth_time began = reads ? berth_now() : 0;
-    brt_request_end(op, transfer_now(op), ended);
+    brt_request_end(op, transfer_now(op, 0), ended);
     return !reads || berth_now() - began < SLOW_READ;
+}
+
+static void make_in_a_row(brt_disk *disk, brt_list requests)
+{
+    bool quick = true;
+    while (quick && requests.first) {
+        brt_list ended = {0};
+        for (size_t i = 0; quick && i < RESULTS_PER_ANSWER && requests.first; i++) {
+            quick = make_next(&requests, &ended);
+        }
+        answer(ended);
+    }
+    if (!quick) {
+        brt_store_relaxed(&disk->lone_reads, LONE_READS);
+        refuse(requests);
+    }
 }
 
 static void give_back(brt_disk *disk, run *unused)
@@ -203,30 +249,26 @@ static void perform_run(brt_work *work, brt_worker *worker)
     brt_store_relaxed(&worker->name, brt_op_provider(first)->name);
     if (is_unbuffered(first)) {
         answer(brt_aio_submit(atomic_load(&disk->aio), disk->event_fd, requests, true));
-        return;
-    }
-    bool quick = true;
-    while (quick && requests.first) {
-        brt_list ended = {0};
-        for (size_t i = 0; quick && i < RESULTS_PER_ANSWER && requests.first; i++) {
-            quick = make_next(&requests, &ended);
-        }
-        answer(ended);
-    }
-    if (!quick) {
-        brt_store_relaxed(&disk->lone_reads, LONE_READS);
-        refuse(requests);
+    } else if (brt_request_of(first)->writes || is_blind_read(first)) {
+        make_in_a_row(disk, requests);
+    } else {
+        read_ahead_and_collect(requests);
     }
 }
 
-/* Neighbours in the list that are of one file make a run. There is one for each that is under way.
- */
+static bool are_alike(const brt_op *one, const brt_op *other)
+{
+    return brt_op_handle(one) == brt_op_handle(other) &&
+           brt_request_of(one)->writes == brt_request_of(other)->writes;
+}
+
+/* Neighbours in the list that are alike make a run. There is one for each that is under way. */
 static void give_to_threads(brt_disk *disk, brt_list requests)
 {
     while (requests.first) {
-        const berth_handle *file = brt_op_handle(brt_op_of_request(requests.first));
+        const brt_op *first = brt_op_of_request(requests.first);
         brt_list taken = {0};
-        while (requests.first && brt_op_handle(brt_op_of_request(requests.first)) == file) {
+        while (requests.first && are_alike(first, brt_op_of_request(requests.first))) {
             brt_op_of_request(requests.first)->progress |= WOULD_WAIT;
             brt_list_append(&taken, brt_list_shift(&requests));
         }
@@ -235,7 +277,7 @@ static void give_to_threads(brt_disk *disk, brt_list requests)
         disk->unused_runs = next->next_unused;
         brt_lock_drop(&disk->lock);
         *next = (run){.work.perform = perform_run, .requests = taken};
-        if (!brt_blocking_try(&file->home.port->threads->files, &next->work)) {
+        if (!brt_blocking_try(&brt_op_port(first)->threads->files, &next->work)) {
             give_back(disk, next);
             refuse(taken);
         }

@@ -1,10 +1,10 @@
 /* The disk path: file transfers that take no thread each.
  *
- *   kernel AIO      unbuffered files. The starting thread submits with RWF_NOWAIT, and a file
- * thread submits again those that would have waited to begin the disk ring   on io_uring: reads
- * that miss the cache, and what AIO is refused for a run           small buffered writes to one
- * file, which one file thread makes in a row. The kernel would make them take turns anyway. On
- * overlayfs, small reads too
+ * - Kernel AIO takes unbuffered files. The starting thread submits with RWF_NOWAIT, and a file
+ *   thread submits again those that would have waited to begin.
+ * - The disk ring, on io_uring, takes reads that miss the cache, and what AIO is refused for.
+ * - A run is small buffered transfers of one file, which one file thread makes: writes, which the
+ *   kernel would make take turns anyway, and reads that the ring cannot have.
  *
  * A lane has a brt_disk for each device that it uses, with an eventfd in its set. Results come
  * there, so whoever serves the lane reports them. What a way refuses is left to a blocking call. */
