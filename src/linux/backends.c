@@ -68,7 +68,7 @@ static const brt_sync_calls sync_calls = {
         .attach = brt_descriptor_attach, .release = brt_release, .joins_batch = brt_batch_joins,   \
         .make_batch = brt_batch_make, .wake_all = brt_sched_wake_all, .leave = brt_sched_leave,    \
         .rejoin = brt_sched_rejoin, .stalled = brt_sched_stalled, .depth = brt_sched_depth,        \
-        .watch = brt_sched_watch, .alert = brt_sched_alert,                                        \
+        .watch = brt_sched_watch, .alarm = brt_sched_alarm, .alert = brt_sched_alert,              \
         .timers_changed = brt_sched_timers_changed                                                 \
     }
 

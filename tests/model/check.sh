@@ -74,10 +74,16 @@ catches() {
     done
 }
 
-# readiness_catches FAULT...
-readiness_catches() {
-    for fault; do
-        build readiness -O0 "PLANTED=$fault"
+# small_holds MODEL
+small_holds() {
+    build "$1" -O0 PLANTED=0 && search && found_nothing
+    report $? "$1: $(states)"
+}
+
+# small_catches MODEL FAULT...
+small_catches() {
+    for fault in "${@:2}"; do
+        build "$1" -O0 "PLANTED=$fault"
         finds "$fault"
     done
 }
@@ -88,8 +94,8 @@ holds)
     holds 2 2 2 1
     holds 2 2 3 0
     holds 3 2 1 1
-    build readiness -O0 PLANTED=0 && search && found_nothing
-    report $? "readiness: $(states)"
+    small_holds readiness
+    small_holds pulse
     ;;
 catches)
     catches 2 1 3 1 LOOKS_BEFORE_ASLEEP IGNORES_POKE KEEPS_RELEASED_LANE FETCH_SKIPS_FLUSH \
@@ -97,8 +103,9 @@ catches)
         WOKEN_IS_NOT_COUNTED KEEPS_LANE_FROM_WOKEN
     catches 2 2 2 1 FORGETS_FREE_LANES TIMER_SKIPS_WATCHER
     catches 2 2 3 0 WAITS_FOR_FORMER_LANE
-    readiness_catches BATCH_RESULT_IS_NOT_NOTED MARKS_AFTER_THE_BATCH WAITS_WITHOUT_COMPARING \
+    small_catches readiness BATCH_RESULT_IS_NOT_NOTED MARKS_AFTER_THE_BATCH WAITS_WITHOUT_COMPARING \
         CANCELS_WITHOUT_COMPARING FORGETS_THE_END
+    small_catches pulse FORGETS_THREAD_BETWEEN_TURNS WAKES_WITHOUT_CHECKING STOPS_WITHOUT_CHECKING
     ;;
 deep)
     holds 2 2 3 1

@@ -6,7 +6,8 @@
  * There are up to STIMULI posts, events, timers and deferred steps, at any moment. Up to SURPRISES
  * times a handler blocks, wakes and computes, or gives the blocking hints, or a thread leaves.
  *
- * The watcher here has no periodic look, and no wait has a timeout that could hide a lost wake-up.
+ * The watcher here looks only at a stuck handler, which pulse.pml shows that it comes to do, and no
+ * wait has a timeout that could hide a lost wake-up.
  * When nothing can move, no completion may be left that an idle thread is allowed to run, and
  * every deferred step must have been made once. No thread may keep a lane to begin a handler while
  * as many as there are lanes are known to run. */

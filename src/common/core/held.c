@@ -8,19 +8,31 @@
 #define LIST_TIME (20 * BERTH_MICROSECOND)
 #define TIME_PER_STEP (2 * BERTH_MICROSECOND)
 
-/* Lists, in all of the process, whose steps have not all been made. */
-static _Atomic uint32_t unflushed_lists;
 static atomic_bool ending;
+
+/* It does not wait for the lock, whose holder may be waiting for the thread that exits. */
+static void find_unflushed(berth_port *port, void *found)
+{
+    if (!brt_lock_try(&port->workers_lock)) {
+        *(bool *)found = true;
+        return;
+    }
+    BRT_LIST_EACH (link, &port->workers) {
+        *(bool *)found |= atomic_load(&BRT_WORKER_OF(link)->unflushed_lists) != 0;
+    }
+    brt_lock_drop(&port->workers_lock);
+}
 
 bool brt_held_end(void)
 {
     atomic_store(&ending, true);
-    return !atomic_load(&unflushed_lists);
+    bool found = false;
+    brt_registry_each(find_unflushed, &found);
+    return !found;
 }
 
 void brt_held_forked(void)
 {
-    atomic_store(&unflushed_lists, 0);
     atomic_store(&ending, false);
 }
 
@@ -50,7 +62,7 @@ bool brt_hold_step(brt_worker *holder, const brt_op *op)
     do {
         link_to(handle, newest);
         if (!newest) {
-            atomic_fetch_add(&unflushed_lists, 1);
+            atomic_fetch_add(&holder->unflushed_lists, 1);
             holder->held_until = berth_now() + LIST_TIME;
         }
     } while (!atomic_compare_exchange_strong(&holder->newest_held, &newest, handle));
@@ -80,6 +92,15 @@ static berth_handle *reversed(berth_handle *handle)
         link_to(handle, first);
     }
     return first;
+}
+
+static size_t length_of(const berth_handle *handle)
+{
+    size_t length = 0;
+    for (; handle; handle = next_of(handle)) {
+        length++;
+    }
+    return length;
 }
 
 /* The first held operation of a locked handle that comes after `after`, which may be null. In an
@@ -177,6 +198,9 @@ static void make_steps(brt_worker *worker)
     if (!handle) {
         return;
     }
+    if (brt_here()->serving == worker) {
+        brt_pulse_allow(worker, length_of(handle));
+    }
     if (worker->port->batches) {
         handle = make_in_batches(worker->port->backend, handle);
     }
@@ -189,7 +213,7 @@ static void make_steps(brt_worker *worker)
         }
         brt_lock_drop(&handle->home.lock);
     }
-    atomic_fetch_sub(&unflushed_lists, 1);
+    atomic_fetch_sub(&worker->unflushed_lists, 1);
 }
 
 /* A read that misses the cache goes on to the submitter, so that comes last. */

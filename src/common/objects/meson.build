@@ -3,5 +3,6 @@ common_sources += files(
   'op.c',
   'outstanding.c',
   'port.c',
+  'pulse.c',
   'worker.c',
 )

@@ -4,13 +4,18 @@
 
 #include "base/list.h"
 #include "base/sys.h"
+#include "objects/pulse.h"
 #include "process/generation.h"
 
 /*     RUNNING -> SWEEPING (starts are refused, and what is in flight is being cancelled) -> SHUT */
 typedef enum brt_port_state { BRT_RUNNING, BRT_SWEEPING, BRT_SHUT } brt_port_state;
 
-/* Homes for the operations that have no other. Workers use different ones, and so share no lock. */
-#define BRT_PORT_GROUPS 16
+/* Homes for the operations that have no other. Workers use different ones, and so share no lock;
+ * and only every second one, since neighbours can share a cache line. */
+static inline uint32_t brt_group_count(uint32_t concurrency)
+{
+    return 2 * (concurrency + 7);
+}
 
 typedef struct brt_handle_table {
     brt_lock lock;
@@ -38,20 +43,17 @@ struct berth_port {
     const struct brt_backend *backend;
     void *backend_state;
     uint32_t concurrency;
-    uint32_t wheel_count;  /* set by the backend's `open`: 1 to `concurrency` */
-    uint32_t traits;       /* likewise: 1 << berth_trait */
-    _Atomic uint32_t tick; /* rises each time the watcher looks */
-    uint32_t generation;   /* of the process that made it */
+    uint32_t wheel_count; /* set by the backend's `open`: 1 to `concurrency` */
+    uint32_t traits;      /* likewise: 1 << berth_trait */
+    uint32_t generation;  /* of the process that made it */
     _Atomic uint8_t state;
     bool holds_sends, batches; /* set by the backend's `open`: see core/held.h */
     bool tracing;
-    atomic_bool watcher_parked;
     uint64_t serial; /* never given to another port */
     _Atomic(struct brt_wheel *) *wheels;
     struct brt_threads *threads;
     _Atomic(brt_part *) parts;
     berth_buffer_pool *own_pool; /* see io/stream/buffer_pool.h */
-    berth_handle *groups[BRT_PORT_GROUPS];
     char reason[160];
 
     /* See objects/outstanding.h. */
@@ -62,8 +64,10 @@ struct berth_port {
     brt_list joiners;
     bool has_drained; /* at least once: a close may be started afterwards */
 
+    brt_pulses pulses;
     brt_handle_table handles;
     brt_link registry_link;
+    berth_handle *groups[];
 };
 
 static inline bool brt_port_refuses(const berth_port *port)

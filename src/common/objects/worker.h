@@ -43,6 +43,9 @@ typedef struct brt_worker {
     uint32_t hints;
     berth_time began; /* only when tracing */
 
+    brt_pulse pulse;
+    _Atomic uint8_t presence;
+
     /* The watcher's. */
     _Atomic uint64_t blocked_turn;
     uint64_t seen_turn;
@@ -50,7 +53,6 @@ typedef struct brt_worker {
     bool stirred; /* it is marked as blocked, and was last seen running */
 
     /* An I/O worker's only. */
-    _Atomic uint8_t presence;
     atomic_bool nested; /* in a wait inside a callback */
     atomic_bool in_callback;
     _Atomic uint64_t started, ended;
@@ -60,6 +62,7 @@ typedef struct brt_worker {
     bool backlog;          /* the backend's word that it had more completions in hand */
     berth_time held_until; /* see core/held.h */
     _Atomic(berth_handle *) newest_held;
+    _Atomic uint32_t unflushed_lists; /* of its own, whose steps have not all been made */
     brt_hold callback_hold;
     _Atomic size_t held;
     brt_hold holds[BERTH_BATCH_MAX];
@@ -114,15 +117,17 @@ static inline bool brt_worker_blocked(const brt_worker *worker)
 static inline void brt_worker_sleeps(brt_worker *worker)
 {
     BRT_ASSERT(brt_load_relaxed(&worker->presence) == BRT_AWAKE && !brt_worker_busy(worker));
+    brt_pulse_rest(worker);
     brt_store_relaxed(&worker->presence, BRT_ASLEEP);
 }
 
-/* Sequentially consistent, so that a watcher which is parking either sees this thread awake or is
- * seen parked by its next handler. */
+/* Sequentially consistent, so that a watcher which finds the pulse late either sees this thread
+ * awake, or its next handler sees that pulse. */
 static inline void brt_worker_wakes(brt_worker *worker)
 {
     BRT_ASSERT(brt_load_relaxed(&worker->presence) == BRT_ASLEEP);
     atomic_store(&worker->presence, BRT_AWAKE);
+    brt_pulse_resume(worker);
 }
 
 #endif

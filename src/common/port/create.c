@@ -96,7 +96,7 @@ static berth_status assemble(berth_port *port)
     status = status ? status : open_backend(port);
     status = status ? status : brt_wheels_open(port);
     status = status ? status : brt_own_pool_open(port);
-    for (size_t i = 0; i < BRT_PORT_GROUPS && !status; i++) {
+    for (size_t i = 0; i < brt_group_count(port->concurrency) && !status; i++) {
         status = berth_group_open(port, &port->groups[i]);
     }
     status = status ? status : brt_blocking_pools_start(port);
@@ -116,7 +116,8 @@ berth_status berth_port_create(const berth_port_options *options, berth_port **p
     if (status) {
         return status;
     }
-    berth_port *made = calloc(1, sizeof *made);
+    size_t groups_size = brt_group_count(settled.concurrency) * sizeof(berth_handle *);
+    berth_port *made = calloc(1, sizeof *made + groups_size);
     brt_threads *threads = made ? calloc(1, sizeof *threads) : NULL;
     if (!threads) {
         free(made);

@@ -86,7 +86,7 @@ berth_status berth_port_stats(berth_port *port, berth_stats *stats)
     size_t size = stats->size;
     berth_stats all = {.size = size, .work = read_pool(&port->threads->jobs)};
     read_workers(port, &all);
-    all.handles = atomic_load(&port->handles.open) - BRT_PORT_GROUPS;
+    all.handles = atomic_load(&port->handles.open) - brt_group_count(port->concurrency);
     memset(stats, 0, size);
     memcpy(stats, &all, size < sizeof all ? size : sizeof all);
     return BERTH_OK;

@@ -83,7 +83,9 @@ static bool await_call(brt_blocking_pool *pool, pool_thread *self)
         }
         brt_lock_drop(&pool->set.lock);
         berth_time patience = spare ? pool->port->threads->options.idle_timeout : BERTH_FOREVER;
+        brt_worker_sleeps(&self->worker);
         timed_out = !brt_event_wait(&self->call, brt_deadline_after(patience));
+        brt_worker_wakes(&self->worker);
         brt_lock_take(&pool->set.lock);
     }
     pool->called--;
@@ -93,8 +95,10 @@ static bool await_call(brt_blocking_pool *pool, pool_thread *self)
 static void thread_main(void *argument)
 {
     brt_blocking_pool *pool = argument;
-    pool_thread self = {
-        .worker = {.port = pool->port, .thread = berth_thread_id(), .tier = pool->tier}};
+    pool_thread self = {.worker = {.port = pool->port,
+                                   .thread = berth_thread_id(),
+                                   .tier = pool->tier,
+                                   .presence = BRT_AWAKE}};
     if (runs_jobs(pool)) {
         brt_signal_mask_set(&pool->port->threads->signal_mask);
     }
@@ -109,6 +113,7 @@ static void thread_main(void *argument)
     do {
         work_while_allowed(pool, &self);
     } while (await_call(pool, &self));
+    brt_pulse_stop(&self.worker);
     brt_list_remove(&pool->workers, &self.worker.link);
     if (self.has_probe) {
         brt_probe_close(&self.worker.probe);
@@ -134,8 +139,11 @@ void brt_blocking_dispatch(brt_blocking_pool *pool)
             thread->is_idle = false;
             pool->called++;
             brt_event_set(&thread->call);
-        } else if (pool->set.count >= pool->max || spawn(pool)) {
-            return; /* the watcher tries again while anything is queued */
+        } else if (pool->set.count >= pool->max) {
+            return;
+        } else if (spawn(pool)) {
+            brt_watcher_wake(pool->port); /* to try again */
+            return;
         }
     }
 }
@@ -161,11 +169,7 @@ brt_next brt_blocking_submit(brt_blocking_pool *pool, brt_op *op,
     *work_of(op) = (brt_work){.perform = perform, .of_op = true};
     brt_lock_take(&pool->set.lock);
     add_work(pool, work_of(op));
-    bool watched = runs_jobs(pool) || pool->called < pool->queued;
     brt_lock_drop(&pool->set.lock);
-    if (watched) {
-        brt_watcher_wake(pool->port);
-    }
     return BRT_UNDER_WAY;
 }
 

@@ -23,7 +23,7 @@ void brt_worker_step_aside(brt_worker *worker)
     brt_held_flush(worker);
     port->backend->leave(worker, true);
     if (worker->pooled) {
-        brt_pool_replenish(port, brt_pool_blocked(port)); /* failing that, the watcher does it */
+        brt_pool_replenish(port, brt_pool_blocked(port));
     }
 }
 
@@ -37,7 +37,9 @@ void brt_worker_step_back(brt_worker *worker)
     }
     /* Clear the flag after rejoining, or the watcher could mark a lane's owner as blocked. */
     atomic_store(&worker->blocked_turn, 0);
-    brt_watcher_wake(port);
+    if (atomic_load(&worker->pulse.due) == BRT_PULSE_LATE) {
+        brt_watcher_wake(port); /* whose next look may be far off */
+    }
 }
 
 /* A job may wait on a port, and so be in a handler too. */

@@ -65,7 +65,7 @@ static void worker_main(void *argument)
 }
 
 /* With the set locked. */
-static berth_status spawn_up_to(berth_port *port, uint32_t wanted)
+static void spawn_up_to(berth_port *port, uint32_t wanted)
 {
     brt_pool *pool = &port->threads->pool;
     berth_status status = BERTH_OK;
@@ -73,16 +73,19 @@ static berth_status spawn_up_to(berth_port *port, uint32_t wanted)
         brt_store_relaxed(&pool->above_min, pool->set.count >= pool->min);
         status = brt_thread_set_spawn(&pool->set, "berth-io", worker_main, port);
     }
-    return status;
+    if (status) {
+        brt_watcher_wake(port); /* to make the rest */
+    }
 }
 
-bool brt_pool_replenish(berth_port *port, uint32_t blocked)
+void brt_pool_replenish(berth_port *port, uint32_t blocked)
 {
     brt_pool *pool = &port->threads->pool;
     brt_lock_take(&pool->set.lock);
-    bool enough = pool->dismissed || !spawn_up_to(port, pool->min + blocked);
+    if (!pool->dismissed) {
+        spawn_up_to(port, pool->min + blocked);
+    }
     brt_lock_drop(&pool->set.lock);
-    return enough;
 }
 
 static berth_status settle_options(const berth_port *port, const berth_pool_options *given,
@@ -119,9 +122,7 @@ berth_status berth_pool_start(berth_port *port, const berth_pool_options *option
     if (!status) {
         pool->min = settled.min_threads;
         pool->max = settled.max_threads;
-        if (spawn_up_to(port, pool->min)) {
-            brt_watcher_wake(port); /* to make the rest */
-        }
+        spawn_up_to(port, pool->min);
         if (!pool->set.count) {
             pool->min = pool->max = 0;
             status = BERTH_NO_RESOURCES;

@@ -4,8 +4,8 @@
 
 #include <berth.h>
 
-/* Adds workers for those that are blocked. Gives false if it must be tried again. */
-bool brt_pool_replenish(berth_port *port, uint32_t blocked);
+/* Adds workers for those that are blocked. If that fails, the watcher tries again. */
+void brt_pool_replenish(berth_port *port, uint32_t blocked);
 uint32_t brt_pool_blocked(berth_port *port);
 
 #endif

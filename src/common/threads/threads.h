@@ -29,8 +29,6 @@ typedef struct brt_blocking_pool {
     bool stopping;
 } brt_blocking_pool;
 
-#define BRT_TIERS (BERTH_TIER_FILE + 1)
-
 typedef struct brt_threads {
     berth_port_options options;
     brt_signal_mask signal_mask; /* of the port's maker, for threads that run the program's code */
@@ -40,17 +38,17 @@ typedef struct brt_threads {
     struct {
         brt_thread thread;
         bool started;
-        atomic_bool stopping;
+        atomic_bool stopping, wanted;
     } watcher;
     struct {
         _Atomic uint64_t replacements, starvations;
     } tiers[BRT_TIERS];
 } brt_threads;
 
-/* Sequentially consistent, after a like store: the watcher parks, and then looks once more. */
+/* Asks for a look soon, though not at once: a thread that could not be made is tried again then. */
 static inline void brt_watcher_wake(berth_port *port)
 {
-    if (atomic_load(&port->watcher_parked) && atomic_exchange(&port->watcher_parked, false)) {
+    if (!atomic_exchange(&port->threads->watcher.wanted, true)) {
         port->backend->alert(port);
     }
 }

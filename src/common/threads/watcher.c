@@ -5,34 +5,22 @@
 #include "threads/blocking_pool.h"
 #include "threads/pool.h"
 
-/* A look can cost 60 µs in a virtual machine, so they are few while all is well. The short interval
- * serves once after a look that met a handler in progress, and for ALERT_TIME after one blocked. */
-#define INTERVAL (4 * BERTH_MILLISECOND)
-#define SHORT_INTERVAL BERTH_MILLISECOND
-#define ALERT_TIME BERTH_SECOND
-#define QUIET_LOOKS 4
+/* The least time between looks at a thread that stays late. They thin out as its turn grows older:
+ * to a slow beat for a handler that computes, whose connections the watcher serves, and for the
+ * rest to the longest. */
+#define SHORTEST_INTERVAL BERTH_MILLISECOND
+#define LONGEST_INTERVAL (20 * BERTH_MILLISECOND)
 
-/* When one has blocked and more work waits, the next is likely to block too. For EAGER_TIME the
- * watcher then looks almost without a break, and asks about each the first time that it sees it.
- * File threads are left out: they block briefly all the time. */
+/* When one has blocked and more work waits, the next is likely to block too. For the shortest
+ * interval the watcher then looks almost without a break, and asks about each the first time that
+ * it sees it. File threads are left out: they block briefly all the time. */
 #define EAGER_INTERVAL (5 * BERTH_MICROSECOND)
-#define EAGER_TIME BERTH_MILLISECOND
-
-/* While all that is in progress is blocked, looks are only to find one that has woken. They thin
- * out as the blocks grow older. */
-#define BLOCKED_INTERVAL_MAX (20 * BERTH_MILLISECOND)
-
-/* After parking for this long the load is light, and staying up would cost more than a wake-up. */
-#define LONG_PARKING (QUIET_LOOKS * INTERVAL)
 
 /* What one look finds in one tier. */
 typedef struct finding {
-    bool moved;    /* a handler or job has begun or ended */
-    bool restless; /* something in progress needs the next look */
-    bool running;  /* a handler is in progress, and not known to be blocked */
+    bool moved; /* a handler or job has begun or ended */
     bool newly_blocked;
-    bool more_waits; /* work is queued, and one has newly blocked */
-    uint32_t blocked, pooled_blocked;
+    uint32_t pooled_blocked;
     bool any_stuck;
     berth_starvation stuck; /* the one that has been in its handler longest */
     const brt_provider *stuck_provider;
@@ -45,10 +33,8 @@ typedef struct episode {
 
 typedef struct watch {
     berth_port *port;
-    berth_time now, alert_until, eager_until, last_blocked;
-    berth_time last_recheck;
+    berth_time now, next_look, eager_until, last_recheck;
     bool rechecks; /* this look asks whether those that blocked still are */
-    bool following_up;
     episode episodes[BRT_TIERS];
 } watch;
 
@@ -74,7 +60,6 @@ static void note_stuck(const watch *self, const brt_worker *worker, finding *fou
 static void examine_stuck(berth_port *port, brt_worker *worker, uint64_t turn, finding *found)
 {
     bool blocked = brt_probe_blocked(&worker->probe);
-    found->restless = true;
     if (atomic_load(&worker->turn) != turn || brt_worker_blocked(worker)) {
         return;
     }
@@ -94,11 +79,10 @@ static void examine_stuck(berth_port *port, brt_worker *worker, uint64_t turn, f
 
 /* It must be seen running twice in a row, so that one that only passes from a wait to the next
  * stays blocked. */
-static void examine_blocked(berth_port *port, brt_worker *worker, uint64_t turn, finding *found)
+static void examine_blocked(berth_port *port, brt_worker *worker, uint64_t turn)
 {
     bool stirred = worker->stirred;
     worker->stirred = !brt_probe_blocked(&worker->probe);
-    found->restless |= worker->stirred;
     if (stirred && worker->stirred) {
         brt_store_relaxed(&worker->blocked_turn, 0);
         if (port->tracing) {
@@ -110,34 +94,51 @@ static void examine_blocked(berth_port *port, brt_worker *worker, uint64_t turn,
     }
 }
 
-static void examine(const watch *self, brt_worker *worker, finding *found)
+static void look_within(watch *self, berth_time interval)
+{
+    if (self->now + interval < self->next_look) {
+        self->next_look = self->now + interval;
+    }
+}
+
+static void follow_up(watch *self, const brt_worker *worker)
+{
+    bool blocked = brt_worker_blocked(worker);
+    bool handles = worker->tier == BERTH_TIER_IO;
+    berth_time least = handles ? SHORTEST_INTERVAL : BRT_SLOW_BEAT;
+    berth_time most = handles && !blocked ? BRT_SLOW_BEAT : LONGEST_INTERVAL;
+    berth_time interval = blocked && worker->stirred ? 0 : (self->now - worker->seen_since) / 4;
+    look_within(self, interval < least ? least : interval < most ? interval : most);
+}
+
+/* A late thread that is asleep or away needs no next look: it says that it is awake before it reads
+ * its pulse, so it will start that again. */
+static void examine(watch *self, brt_worker *worker, finding *found)
 {
     uint64_t turn = atomic_load(&worker->turn);
+    bool late = atomic_load(&worker->pulse.due) == BRT_PULSE_LATE;
     bool moved = turn != worker->seen_turn;
     if (moved) {
         worker->seen_turn = turn;
         worker->seen_since = self->now;
         found->moved = true;
     }
-    if (!(turn & 1)) {
-        found->restless |= atomic_load(&worker->presence) == BRT_AWAKE;
-    } else if (brt_worker_blocked(worker)) {
+    bool eager = self->now < self->eager_until && worker->tier != BERTH_TIER_FILE;
+    if (brt_worker_blocked(worker)) {
         if (self->rechecks && brt_load_relaxed(&worker->hinted_turn) != turn) {
-            examine_blocked(self->port, worker, turn, found);
+            examine_blocked(self->port, worker, turn);
         }
-    } else if (!moved || (self->now < self->eager_until && worker->tier != BERTH_TIER_FILE)) {
+    } else if ((turn & 1) && (late || eager)) {
         examine_stuck(self->port, worker, turn, found);
-    } else {
-        found->restless = true;
     }
-    if ((turn & 1) && !moved) {
+    if ((turn & 1) && (late || !moved)) {
         note_stuck(self, worker, found);
         brt_held_flush(worker);
     }
-    bool blocked = brt_worker_blocked(worker);
-    found->running |= (turn & 1) && !blocked;
-    found->blocked += blocked;
-    found->pooled_blocked += blocked && worker->pooled;
+    if (late && atomic_load(&worker->presence) == BRT_AWAKE) {
+        follow_up(self, worker);
+    }
+    found->pooled_blocked += worker->pooled && brt_worker_blocked(worker);
 }
 
 static void report_starvation(const berth_port *port, finding *found)
@@ -179,7 +180,7 @@ static void check_starvation(watch *self, berth_tier tier, finding *found, uint6
     }
 }
 
-static finding look_at_workers(watch *self)
+static void look_at_workers(watch *self)
 {
     berth_port *port = self->port;
     finding found = {0};
@@ -188,16 +189,16 @@ static finding look_at_workers(watch *self)
         examine(self, BRT_WORKER_OF(link), &found);
     }
     brt_lock_drop(&port->workers_lock);
-    found.restless |= !brt_pool_replenish(port, found.pooled_blocked);
+    brt_pool_replenish(port, found.pooled_blocked);
     bool suspect = found.any_stuck && !found.moved;
     size_t queued = suspect || found.newly_blocked ? port->backend->depth(port) : 0;
-    found.more_waits = found.newly_blocked && queued;
+    if (found.newly_blocked && queued) {
+        self->eager_until = self->now + SHORTEST_INTERVAL;
+    }
     check_starvation(self, BERTH_TIER_IO, &found, queued);
-    return found;
 }
 
-/* A pool that could not make a thread is tried again here. */
-static finding look_at_pool(watch *self, brt_blocking_pool *pool)
+static void look_at_pool(watch *self, brt_blocking_pool *pool)
 {
     finding found = {0};
     brt_lock_take(&pool->set.lock);
@@ -206,90 +207,41 @@ static finding look_at_pool(watch *self, brt_blocking_pool *pool)
     }
     brt_blocking_dispatch(pool);
     uint64_t queued = pool->queued;
-    found.restless |= queued && pool->set.count < pool->max;
-    found.restless |= pool->working > found.blocked; /* its turn may be yet to show */
-    found.more_waits = found.newly_blocked && queued && pool->tier != BERTH_TIER_FILE;
     brt_lock_drop(&pool->set.lock);
+    if (found.newly_blocked && queued && pool->tier != BERTH_TIER_FILE) {
+        self->eager_until = self->now + SHORTEST_INTERVAL;
+    }
     check_starvation(self, pool->tier, &found, queued);
-    return found;
 }
 
-static finding look(watch *self)
+static void look(watch *self)
 {
-    berth_port *port = self->port;
-    brt_store_relaxed(&port->tick, brt_load_relaxed(&port->tick) + 1);
-    self->rechecks = self->now - self->last_recheck >= SHORT_INTERVAL;
+    self->next_look = BERTH_FOREVER;
+    self->rechecks = self->now - self->last_recheck >= SHORTEST_INTERVAL;
     self->last_recheck = self->rechecks ? self->now : self->last_recheck;
-    finding all = look_at_workers(self);
-    if (all.newly_blocked) {
-        self->alert_until = self->now + ALERT_TIME;
-    }
-    brt_blocking_pool *pools[] = {&port->threads->jobs, &port->threads->files};
-    for (size_t i = 0; i < sizeof pools / sizeof pools[0]; i++) {
-        finding found = look_at_pool(self, pools[i]);
-        all.moved |= found.moved;
-        all.restless |= found.restless;
-        all.running |= found.running;
-        all.newly_blocked |= found.newly_blocked;
-        all.more_waits |= found.more_waits;
-        all.blocked += found.blocked;
-    }
-    self->last_blocked = all.newly_blocked ? self->now : self->last_blocked;
-    self->eager_until = all.more_waits ? self->now + EAGER_TIME : self->eager_until;
-    return all;
-}
-
-/* Serves the backend until `deadline`, or until the watcher is woken from parking. */
-static void rest(watch *self, berth_time deadline, bool parked)
-{
-    berth_port *port = self->port;
-    do {
-        port->backend->watch(port, deadline);
-        self->now = berth_now();
-    } while (self->now < deadline && !atomic_load(&port->threads->watcher.stopping) &&
-             (!parked || atomic_load(&port->watcher_parked)));
-}
-
-static berth_time next_interval(watch *self, const finding *found)
-{
+    look_at_workers(self);
+    look_at_pool(self, &self->port->threads->jobs);
+    look_at_pool(self, &self->port->threads->files);
     if (self->now < self->eager_until) {
-        return EAGER_INTERVAL;
+        self->now = berth_now(); /* the break begins when the look has ended */
+        look_within(self, EAGER_INTERVAL);
     }
-    self->following_up = found->running && !self->following_up;
-    return self->following_up || self->now < self->alert_until ? SHORT_INTERVAL : INTERVAL;
-}
-
-static berth_time blocked_interval(const watch *self)
-{
-    berth_time interval = SHORT_INTERVAL + (self->now - self->last_blocked) / 4;
-    return interval < BLOCKED_INTERVAL_MAX ? interval : BLOCKED_INTERVAL_MAX;
 }
 
 static void watcher_main(void *argument)
 {
-    watch self = {.port = argument, .now = berth_now()};
+    watch self = {.port = argument, .next_look = BERTH_FOREVER};
     berth_port *port = self.port;
-    unsigned quiet = QUIET_LOOKS;
-    unsigned light_looks = 0; /* for which it may park as soon as nothing is in progress */
     while (!atomic_load(&port->threads->watcher.stopping)) {
-        bool parking = quiet >= QUIET_LOOKS || light_looks;
-        if (parking) {
-            atomic_store(&port->watcher_parked, true);
+        berth_time alarm = port->backend->alarm ? 0 : brt_load_relaxed(&port->pulses.alarm);
+        port->backend->watch(port, alarm && alarm < self.next_look ? alarm : self.next_look);
+        self.now = berth_now();
+        if (brt_pulses_expire(port, self.now) || self.now >= self.next_look) {
+            look(&self);
         }
-        finding found = look(&self);
-        if (parking && !found.restless && (!found.moved || light_looks)) {
-            berth_time since = self.now;
-            rest(&self, found.blocked ? since + blocked_interval(&self) : BERTH_FOREVER, true);
-            light_looks = self.now - since >= LONG_PARKING ? 2 : 0;
-            quiet = QUIET_LOOKS;
-            continue;
+        if (atomic_exchange(&port->threads->watcher.wanted, false)) {
+            look_within(&self, SHORTEST_INTERVAL);
         }
-        if (parking) {
-            atomic_store(&port->watcher_parked, false);
-        }
-        light_looks -= light_looks != 0;
-        quiet = found.restless || found.moved ? 0 : quiet + 1;
-        rest(&self, berth_now() + next_interval(&self, &found), false);
     }
 }
 

@@ -1,6 +1,6 @@
-/* The watcher: one thread for each port, which looks at the handlers and jobs in progress. One that
- * has stayed put since the last look is asked whether it is blocked, and its work is freed for
- * others. With nothing in progress the watcher parks, until a handler or job begins. */
+/* The watcher: one thread for each port, which sleeps while handlers and jobs make progress (see
+ * objects/pulse.h). A thread whose pulse is late is asked whether it is blocked, its work is freed
+ * for others, and it is looked at again until it moves on. */
 #ifndef BRT_THREADS_WATCHER_H
 #define BRT_THREADS_WATCHER_H
 

@@ -38,7 +38,8 @@ static berth_status make_record(berth_port *port, bool pooled, brt_worker **made
     worker->backend = worker + 1;
     worker->thread = berth_thread_id();
     worker->pooled = pooled;
-    worker->group = (atomic_fetch_add(&port->threads->workers_made, 1) + 1) % BRT_PORT_GROUPS;
+    uint32_t number = atomic_fetch_add(&port->threads->workers_made, 1) + 1;
+    worker->group = 2 * number % brt_group_count(port->concurrency);
     brt_lock_take(&port->workers_lock);
     brt_list_append(&port->workers, &worker->link);
     brt_lock_drop(&port->workers_lock);
@@ -96,6 +97,7 @@ berth_status brt_worker_arrive(berth_port *port, bool pooled, brt_worker **worke
     *worker = local->known;
     if (brt_load_relaxed(&(*worker)->presence) == BRT_AWAY) {
         atomic_store(&(*worker)->presence, BRT_AWAKE);
+        brt_pulse_resume(*worker);
     }
     brt_worker_focus(*worker);
     return BERTH_OK;
@@ -110,6 +112,7 @@ void brt_worker_depart(brt_worker *worker)
     brt_held_flush(worker);
     port->backend->leave(worker, false);
     unchain(local, worker);
+    brt_pulse_rest(worker);
     brt_release_if_drained(port);
     atomic_store(&worker->presence, BRT_AWAY);
     if (was_serving && local->serving && !local->serving->hints) {
@@ -132,6 +135,7 @@ static void forget_thread(berth_port *port, void *unused)
     brt_lock_take(&port->workers_lock);
     brt_worker *worker = find_record(port, berth_thread_id());
     if (worker) {
+        brt_pulse_stop(worker);
         free_record(port, worker);
     }
     brt_lock_drop(&port->workers_lock);

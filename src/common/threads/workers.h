@@ -37,8 +37,10 @@ static inline void brt_worker_begin(brt_worker *worker)
     BRT_ASSERT(!brt_worker_busy(worker));
     berth_port *port = worker->port;
     worker->hints = 0;
+    if (brt_load_relaxed(&worker->turn) >= brt_load_relaxed(&worker->pulse.check_turn)) {
+        brt_pulse_check(worker);
+    }
     brt_count_up(&worker->turn);
-    brt_watcher_wake(port);
     if (port->tracing) {
         worker->began = berth_now();
     }

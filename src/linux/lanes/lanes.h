@@ -65,8 +65,7 @@ struct brt_sched_thread {
 
     bool reaping;
     size_t until_poll;
-    berth_time quiet_until;
-    uint32_t tick;
+    berth_time quiet_until, poll_by;
 };
 
 struct brt_sched {
@@ -78,7 +77,7 @@ struct brt_sched {
     _Atomic(brt_lane *) favourite; /* for steps that a thread with no lane starts */
     atomic_bool wakeable, any_woken;
     _Atomic size_t inbox_depth;
-    int alert_fd;
+    int alert_fd, alarm_fd;
     struct pollfd *watch_fds; /* the watcher's */
     brt_lane **watch_lanes;
 

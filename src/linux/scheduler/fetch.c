@@ -6,8 +6,8 @@
 #include "scheduler/watch.h"
 
 /* A thread looks at its set and timers again when it has taken twice the last look's batch, which
- * leaves room for the replies to it, or this many if that is more; and after each tick of the
- * watcher, in case they are slow ones. */
+ * leaves room for the replies to it, or this many if that is more; and after a slow beat,
+ * in case they are slow ones. */
 #define POLL_EVERY 64
 
 /* After a look that found nothing, the next comes no sooner than this. Otherwise looking would be
@@ -72,36 +72,38 @@ static brt_lane *claim_lane(brt_sched *sched, brt_sched_thread *thread)
     return lane;
 }
 
-static bool poll_is_due(const brt_sched *sched, const brt_sched_thread *thread)
+static bool poll_is_due(const brt_sched_thread *thread)
 {
-    return !thread->until_poll || thread->tick != brt_load_relaxed(&sched->port->tick);
+    return !thread->until_poll || thread->worker->pulse.checked_at > thread->poll_by;
 }
 
-static void note_polled(const brt_sched *sched, brt_sched_thread *thread)
+static void note_polled(brt_sched_thread *thread, berth_time now)
 {
     const brt_lane *lane = atomic_load(&thread->lane);
     size_t batch = lane ? 2 * brt_load_relaxed(&lane->depth) : 0;
     thread->until_poll = batch > POLL_EVERY ? batch : POLL_EVERY;
-    thread->tick = brt_load_relaxed(&sched->port->tick);
+    thread->poll_by = now + BRT_SLOW_BEAT;
 }
 
-static void poll_own(brt_sched *sched, brt_sched_thread *thread, brt_lane *lane)
+static void poll_own(brt_sched_thread *thread, brt_lane *lane)
 {
     thread->reaping = true;
     brt_lock_take(&lane->poll_lock);
     bool heard = brt_lane_poll(lane);
     brt_lock_drop(&lane->poll_lock);
     thread->reaping = false;
-    note_polled(sched, thread);
-    thread->quiet_until = heard ? 0 : berth_now() + QUIET_SPELL;
+    berth_time now = berth_now();
+    note_polled(thread, now);
+    thread->quiet_until = heard ? 0 : now + QUIET_SPELL;
 }
 
-static void poll_own_unless_quiet(brt_sched *sched, brt_sched_thread *thread, brt_lane *lane)
+static void poll_own_unless_quiet(brt_sched_thread *thread, brt_lane *lane)
 {
-    if (thread->quiet_until && berth_now() < thread->quiet_until) {
-        note_polled(sched, thread);
+    berth_time now = thread->quiet_until ? berth_now() : 0;
+    if (now < thread->quiet_until) {
+        note_polled(thread, now);
     } else {
-        poll_own(sched, thread, lane);
+        poll_own(thread, lane);
     }
 }
 
@@ -114,9 +116,9 @@ __attribute__((noinline)) static size_t fetch_slowly(brt_sched *sched, brt_sched
         flush_own(thread);
         /* With an empty queue, it is about to listen anyway. */
         if (lane && last_look) {
-            poll_own(sched, thread, lane);
-        } else if (lane && brt_load_relaxed(&lane->depth) && poll_is_due(sched, thread)) {
-            poll_own_unless_quiet(sched, thread, lane);
+            poll_own(thread, lane);
+        } else if (lane && brt_load_relaxed(&lane->depth) && poll_is_due(thread)) {
+            poll_own_unless_quiet(thread, lane);
         }
         size_t count =
             lane && brt_load_relaxed(&lane->depth) ? take(sched, thread, ops, capacity) : 0;
@@ -125,7 +127,7 @@ __attribute__((noinline)) static size_t fetch_slowly(brt_sched *sched, brt_sched
         }
         brt_idle_end end = brt_thread_idle(sched, thread, deadline);
         if (end == BRT_IDLE_LISTENED) {
-            note_polled(sched, thread);
+            note_polled(thread, berth_now());
         } else if (end == BRT_IDLE_OVER) {
             brt_sched_poll_free_lanes(sched);
             last_look = true;
@@ -137,7 +139,7 @@ size_t brt_fetch(brt_worker *worker, brt_op **ops, size_t capacity, berth_time d
 {
     brt_sched *sched = brt_sched_of(worker->port);
     brt_sched_thread *thread = brt_sched_thread_of(worker);
-    if (!poll_is_due(sched, thread) && !brt_load_relaxed(&sched->inbox_depth) &&
+    if (!poll_is_due(thread) && !brt_load_relaxed(&sched->inbox_depth) &&
         !brt_load_relaxed(&sched->any_woken) && !brt_held_overdue(worker)) {
         /* A constant capacity compiles to a much shorter path for the callback loop. */
         size_t count =

@@ -19,6 +19,7 @@ bool brt_lane_poll(brt_lane *lane)
 {
     brt_epoll_wait(lane, 0);
     bool heard = lane->event_count;
+    brt_pulse_allow(brt_serving(lane->sched->port), lane->event_count);
     brt_epoll_reap(lane);
     expire_timers(lane);
     return heard;
@@ -69,6 +70,7 @@ static void listen_on(brt_sched_thread *thread, brt_lane *lane, berth_time deadl
     brt_epoll_wait(lane, wanted ? 0 : timer < deadline ? timer : deadline);
     brt_store_relaxed(&lane->asleep, false);
     brt_worker_wakes(thread->worker);
+    brt_pulse_allow(thread->worker, lane->event_count);
     thread->reaping = true;
     brt_epoll_reap(lane);
     expire_timers(lane);

@@ -4,18 +4,23 @@
 
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 static berth_status equip(brt_sched *sched, uint32_t lanes)
 {
     sched->lanes = calloc(lanes, sizeof *sched->lanes);
     sched->watch_lanes = calloc(lanes, sizeof *sched->watch_lanes);
-    sched->watch_fds = calloc(lanes + 1, sizeof *sched->watch_fds);
+    sched->watch_fds = calloc(lanes + 2, sizeof *sched->watch_fds);
     if (!sched->lanes || !sched->watch_lanes || !sched->watch_fds) {
         return BERTH_NO_MEMORY;
     }
     sched->alert_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     if (sched->alert_fd < 0) {
+        return brt_fail_errno();
+    }
+    sched->alarm_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+    if (sched->alarm_fd < 0) {
         return brt_fail_errno();
     }
     int error;
@@ -30,7 +35,7 @@ berth_status brt_sched_open(berth_port *port, unsigned features)
     if (!sched) {
         return BERTH_NO_MEMORY;
     }
-    *sched = (brt_sched){.features = features, .port = port, .alert_fd = -1};
+    *sched = (brt_sched){.features = features, .port = port, .alert_fd = -1, .alarm_fd = -1};
     sched->lane_limit = port->wheel_count = port->concurrency;
     port->backend_state = sched;
     berth_status status = equip(sched, port->concurrency);
@@ -48,6 +53,9 @@ void brt_sched_close(berth_port *port)
     }
     if (sched->alert_fd >= 0) {
         close(sched->alert_fd);
+    }
+    if (sched->alarm_fd >= 0) {
+        close(sched->alarm_fd);
     }
     free(sched->lanes);
     free(sched->watch_lanes);

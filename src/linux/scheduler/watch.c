@@ -5,6 +5,7 @@
 #include "sys/sync.h"
 
 #include <poll.h>
+#include <sys/timerfd.h>
 
 static void poll_unless_heard(brt_lane *lane)
 {
@@ -79,8 +80,9 @@ void brt_sched_watch(berth_port *port, berth_time deadline)
         fds[i] = (struct pollfd){.fd = sched->watch_lanes[i]->fd, .events = POLLIN};
     }
     fds[count] = (struct pollfd){.fd = sched->alert_fd, .events = POLLIN};
+    fds[count + 1] = (struct pollfd){.fd = sched->alarm_fd, .events = POLLIN};
     struct timespec left;
-    if (ppoll(fds, count + 1, brt_time_left(deadline, &left), NULL) < 0) {
+    if (ppoll(fds, count + 2, brt_time_left(deadline, &left), NULL) < 0) {
         brt_nap(BERTH_MILLISECOND);
     }
     if (fds[count].revents) {
@@ -91,6 +93,14 @@ void brt_sched_watch(berth_port *port, berth_time deadline)
             poll_unless_heard(sched->watch_lanes[i]);
         }
     }
+}
+
+/* Setting a timerfd also makes it unreadable, so it is never read. */
+void brt_sched_alarm(berth_port *port, berth_time when)
+{
+    struct itimerspec setting = {
+        .it_value = {(time_t)(when / BERTH_SECOND), (long)(when % BERTH_SECOND)}};
+    timerfd_settime(brt_sched_of(port)->alarm_fd, TFD_TIMER_ABSTIME, &setting, NULL);
 }
 
 void brt_sched_timers_changed(berth_port *port, uint32_t wheel)

@@ -6,6 +6,7 @@
 
 void brt_sched_stalled(brt_worker *worker, uint64_t turn, bool blocked);
 void brt_sched_watch(berth_port *port, berth_time deadline);
+void brt_sched_alarm(berth_port *port, berth_time when);
 void brt_sched_timers_changed(berth_port *port, uint32_t wheel);
 void brt_sched_poll_free_lanes(brt_sched *sched);
 

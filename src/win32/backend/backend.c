@@ -36,7 +36,7 @@ static void close_port(berth_port *port)
 {
     brt_iocp *iocp = brt_iocp_of(port);
     BRT_ASSERT(!atomic_load(&iocp->sleepers) && !iocp->stopping_helpers.first);
-    HANDLE objects[] = {iocp->timer, iocp->alert, iocp->empty_port, iocp->port};
+    HANDLE objects[] = {iocp->alarm, iocp->timer, iocp->alert, iocp->empty_port, iocp->port};
     for (size_t i = 0; i < ARRAYSIZE(objects); i++) {
         if (objects[i]) {
             CloseHandle(objects[i]);
@@ -141,6 +141,7 @@ static const brt_backend iocp_backend = {
     .stalled = stalled,
     .depth = brt_iocp_depth,
     .watch = brt_iocp_watch,
+    .alarm = brt_iocp_alarm,
     .alert = brt_iocp_alert,
     .timers_changed = brt_iocp_timers_changed,
 };

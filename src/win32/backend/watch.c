@@ -14,40 +14,53 @@
 
 #define TIMER_UNIT 100 /* nanoseconds */
 
-static HANDLE make_timer(DWORD flags)
+static HANDLE make_timer(const brt_iocp *iocp)
 {
-    return CreateWaitableTimerExW(NULL, NULL, flags, TIMER_MODIFY_STATE | SYNCHRONIZE);
+    DWORD access = TIMER_MODIFY_STATE | SYNCHRONIZE;
+    HANDLE timer = NULL;
+    if (iocp->features & BRT_PRECISE_TIMER) { /* from Windows 10 1803 */
+        timer = CreateWaitableTimerExW(NULL, NULL, CREATE_WAITABLE_TIMER_HIGH_RESOLUTION, access);
+    }
+    return timer ? timer : CreateWaitableTimerExW(NULL, NULL, 0, access);
 }
 
 DWORD brt_watch_open(brt_iocp *iocp)
 {
     iocp->alert = CreateEventW(NULL, FALSE, FALSE, NULL);
-    if (!iocp->alert) {
-        return GetLastError();
-    }
-    if (iocp->features & BRT_PRECISE_TIMER) {
-        iocp->timer = make_timer(CREATE_WAITABLE_TIMER_HIGH_RESOLUTION); /* from Windows 10 1803 */
-    }
-    iocp->timer = iocp->timer ? iocp->timer : make_timer(0);
-    return brt_code_unless(iocp->timer);
+    iocp->timer = iocp->alert ? make_timer(iocp) : NULL;
+    iocp->alarm = iocp->timer ? make_timer(iocp) : NULL;
+    return brt_code_unless(iocp->alarm);
 }
 
-static void sleep_until(const brt_iocp *iocp, berth_time deadline)
+/* A negative time is a relative one. A day at most, so that the system's sum cannot overflow. */
+static bool set_timer(HANDLE timer, berth_time when, berth_time now)
+{
+    berth_time day = BERTH_SECOND * 60 * 60 * 24;
+    berth_time length = when <= now ? 0 : when - now < day ? when - now : day;
+    LARGE_INTEGER due = {.QuadPart = -(LONGLONG)(length / TIMER_UNIT + 1)};
+    return SetWaitableTimer(timer, &due, 0, NULL, NULL, FALSE);
+}
+
+void brt_iocp_alarm(berth_port *port, berth_time when)
+{
+    if (when) {
+        set_timer(brt_iocp_of(port)->alarm, when, berth_now());
+    } else {
+        CancelWaitableTimer(brt_iocp_of(port)->alarm);
+    }
+}
+
+/* Gives true if the alarm rang. */
+static bool sleep_until(const brt_iocp *iocp, berth_time deadline)
 {
     berth_time now = berth_now();
     if (deadline <= now) {
-        return;
+        return false;
     }
-    /* A negative time is a relative one. A day at most, so that the system's sum cannot overflow.
-     */
-    berth_time day = BERTH_SECOND * 60 * 60 * 24;
-    berth_time length = deadline - now < day ? deadline - now : day;
-    LARGE_INTEGER due = {.QuadPart = -(LONGLONG)(length / TIMER_UNIT + 1)};
-    if (deadline != BERTH_FOREVER && SetWaitableTimer(iocp->timer, &due, 0, NULL, NULL, FALSE)) {
-        WaitForMultipleObjects(2, (HANDLE[]){iocp->alert, iocp->timer}, FALSE, INFINITE);
-    } else {
-        WaitForSingleObject(iocp->alert, brt_milliseconds_until(deadline));
-    }
+    bool timed = deadline != BERTH_FOREVER && set_timer(iocp->timer, deadline, now);
+    HANDLE objects[] = {iocp->alarm, iocp->alert, iocp->timer};
+    DWORD timeout = timed ? INFINITE : brt_milliseconds_until(deadline);
+    return WaitForMultipleObjects(timed ? 3 : 2, objects, FALSE, timeout) == WAIT_OBJECT_0;
 }
 
 void brt_iocp_watch(berth_port *port, berth_time deadline)
@@ -61,7 +74,9 @@ void brt_iocp_watch(berth_port *port, berth_time deadline)
     /* Stored before the wheel is read, so that a new timer is either seen here or alerts. */
     atomic_store(&iocp->watching_until, deadline);
     berth_time next = brt_timers_next(port, 0);
-    sleep_until(iocp, next < deadline ? next : deadline);
+    if (sleep_until(iocp, next < deadline ? next : deadline)) {
+        brt_alarm_again(port); /* a timer does not go by berth_now's clock */
+    }
     atomic_store(&iocp->watching_until, 0);
     if (brt_timers_next(port, 0) <= berth_now()) {
         brt_timers_expire(port, 0);

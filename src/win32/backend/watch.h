@@ -6,6 +6,7 @@
 
 DWORD brt_watch_open(brt_iocp *iocp);
 void brt_iocp_watch(berth_port *port, berth_time deadline);
+void brt_iocp_alarm(berth_port *port, berth_time when);
 void brt_iocp_timers_changed(berth_port *port, uint32_t wheel);
 
 #endif

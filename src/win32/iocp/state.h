@@ -40,7 +40,7 @@ typedef struct brt_iocp {
     atomic_bool any_helper_stopping;
 
     /* backend/watch.c */
-    HANDLE alert, timer;
+    HANDLE alert, timer, alarm;
     _Atomic berth_time watching_until;
 
     brt_lock lock; /* guards the rest; nothing is taken under it */

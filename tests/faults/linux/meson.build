@@ -7,6 +7,7 @@ wrapped = [
   'epoll_create1',
   'epoll_ctl',
   'eventfd',
+  'timerfd_create',
   'fopen64',
   'free',
   'freeaddrinfo',

@@ -59,6 +59,7 @@ OPENER(accept4, (int listener, void *from, void *size, int flags), (listener, fr
 OPENER(pipe2, (int ends[2], int flags), (ends, flags))
 OPENER(open64, (const char *path, int flags, mode_t mode), (path, flags, mode))
 OPENER(openat64, (int at, const char *path, int flags, mode_t mode), (at, path, flags, mode))
+OPENER(timerfd_create, (int clock, int flags), (clock, flags))
 OPENER(eventfd, (unsigned count, int flags), (count, flags))
 OPENER(memfd_create, (const char *name, unsigned flags), (name, flags))
 OPENER(epoll_create1, (int flags), (flags))

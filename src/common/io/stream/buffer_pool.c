@@ -63,15 +63,15 @@ static void free_pool(berth_buffer_pool *pool)
 {
     if (pool) {
         free(pool->memory);
-        free(pool->free);
-        free(pool->held);
         free(pool);
     }
 }
 
 static berth_buffer_pool *make_pool(berth_port *port, size_t size, size_t count)
 {
-    berth_buffer_pool *pool = calloc(1, sizeof *pool);
+    /* The spare line keeps the next allocation's writes off this pool's. */
+    berth_buffer_pool *pool =
+        calloc(1, sizeof *pool + count * (sizeof *pool->free + sizeof *pool->held) + CACHE_LINE);
     if (!pool) {
         return NULL;
     }
@@ -83,9 +83,9 @@ static berth_buffer_pool *make_pool(berth_port *port, size_t size, size_t count)
     pool->stride = ((size + CACHE_LINE - 1) / CACHE_LINE | 1) * CACHE_LINE;
     pool->count = pool->free_count = (uint32_t)count;
     pool->memory = calloc(count, pool->stride);
-    pool->free = calloc(count, sizeof *pool->free);
-    pool->held = calloc(count, sizeof *pool->held);
-    if (!pool->memory || !pool->free || !pool->held) {
+    pool->free = (uint16_t *)(void *)(pool + 1);
+    pool->held = (bool *)(pool->free + count);
+    if (!pool->memory) {
         free_pool(pool);
         return NULL;
     }
