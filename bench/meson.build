@@ -59,6 +59,7 @@ bench_sources = {
 if not windows
   bench_sources += {
     'appends': files('programs/appends.c', 'programs/driver.c', 'support/appends.c'),
+    'calls': files('programs/calls.c', 'programs/driver.c', 'support/calls.c'),
     'fsync': files('programs/fsync.c', 'programs/server.c'),
     'listing': files('programs/listing.c', 'programs/driver.c', 'support/listing.c'),
     'spawn': files('programs/spawn.c', 'programs/driver.c', 'support/children.c'),

@@ -23,6 +23,7 @@ libuv_dep = dependency('libuv', version: '>=1.41', method: 'pkg-config', require
 if libuv_dep.found()
   peers += {
     'uv-appends': [['uv_appends.c', '../support/appends.c'], libuv_dep],
+    'uv-calls': [['uv_calls.c', '../support/calls.c'], libuv_dep],
     'uv-disk': [['uv_disk.c'], libuv_dep],
     'uv-echo': [['uv_echo.c', 'uv_server.c'], libuv_dep],
     'uv-listing': [['uv_listing.c', '../support/listing.c'], libuv_dep],

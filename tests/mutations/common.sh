@@ -87,5 +87,8 @@ mutation gather-takes-a-stopped-send src/common/io/gather.h \
     'next && !next->status ? next' 'next ? next' by_sim
 mutation gathered-append-is-withdrawn src/common/io/file/append.c \
     'op->status = left->size ? op->status : BERTH_OK;' '' by_sim
+mutation late-thread-is-forgotten src/common/threads/watcher.c \
+    'late && atomic_load(&worker->presence) == BRT_AWAKE' 'false' \
+    by_conformance epoll 'replace/*computes_for_long*'
 mutation woken-worker-is-not-reported src/common/threads/watcher.c \
     'if (stirred && worker->stirred) {' 'if (stirred && false) {' by_sim

@@ -33,6 +33,9 @@ typedef struct sim_seat {
 static struct scheduler {
     uint32_t concurrency, running;
     bool alerted;
+    berth_time alarm;
+    sim_thread *watcher; /* while it sleeps */
+    berth_time watching_until;
     size_t sleeper_count;
     sim_seat *sleepers[SLEEPERS];
 } scheduler;
@@ -272,6 +275,17 @@ static size_t depth(berth_port *port)
     return queue.count;
 }
 
+static void move_alarm(berth_port *port, berth_time when)
+{
+    sim_touch(port);
+    scheduler.alarm = when ? when : BERTH_FOREVER;
+    if (scheduler.watcher) {
+        berth_time until = scheduler.watching_until;
+        scheduler.watcher->deadline = scheduler.alarm < until ? scheduler.alarm : until;
+    }
+    sim_point();
+}
+
 static void watch(berth_port *port, berth_time deadline)
 {
     uint32_t wheels = port->wheel_count;
@@ -280,7 +294,11 @@ static void watch(berth_port *port, berth_time deadline)
         deadline = next < deadline ? next : deadline;
     }
     if (!scheduler.alerted && !unreaped.count) {
-        sim_block("an alert", &scheduler.alerted, deadline);
+        scheduler.watcher = sim_self;
+        scheduler.watching_until = deadline;
+        sim_block("an alert", &scheduler.alerted,
+                  scheduler.alarm < deadline ? scheduler.alarm : deadline);
+        scheduler.watcher = NULL;
     }
     scheduler.alerted = false;
     reap();
@@ -305,7 +323,7 @@ static berth_status open_port(berth_port *port, const char **why)
     port->traits = (uint32_t)!sim.windows << BERTH_TRAIT_EXACT_CUT_SENDS;
     port->holds_sends = !sim_one_in(8);
     port->batches = !sim.windows && sim_one_in(2);
-    scheduler = (struct scheduler){.concurrency = port->concurrency};
+    scheduler = (struct scheduler){.concurrency = port->concurrency, .alarm = BERTH_FOREVER};
     sim_kernel_begin();
     return BERTH_OK;
 }
@@ -345,6 +363,7 @@ static const brt_backend simulated = {
     .stalled = stalled,
     .depth = depth,
     .watch = watch,
+    .alarm = move_alarm,
     .alert = alert,
     .timers_changed = timers_changed,
 };

@@ -29,15 +29,23 @@ static inline void on_atomic(const volatile void *address)
         on_access(address);                                                                        \
     }
 
+#define WRITE(name)                                                                                \
+    HOOK(void, name, (const void *address))                                                        \
+    {                                                                                              \
+        on_access(address);                                                                        \
+        sim_written(address);                                                                      \
+    }
+
 #define ACCESSES(size)                                                                             \
     ACCESS(read##size)                                                                             \
-    ACCESS(write##size) ACCESS(unaligned_read##size) ACCESS(unaligned_write##size)
+    WRITE(write##size) ACCESS(unaligned_read##size) WRITE(unaligned_write##size)
 
 #define UPDATE(bits, name, expression)                                                             \
     HOOK(uint##bits##_t, atomic##bits##_##name, (uint##bits##_t * object, uint##bits##_t value))   \
     {                                                                                              \
         on_atomic(object);                                                                         \
         uint##bits##_t old = *object;                                                              \
+        sim_written(object);                                                                       \
         *object = (uint##bits##_t)(expression);                                                    \
         return old;                                                                                \
     }
@@ -62,6 +70,7 @@ static inline void on_atomic(const volatile void *address)
     {                                                                                              \
         on_atomic(object);                                                                         \
         uint##bits##_t old = *object;                                                              \
+        sim_written(object);                                                                       \
         *object = old == expected ? value : old;                                                   \
         return old;                                                                                \
     }                                                                                              \
@@ -85,7 +94,7 @@ ACCESSES(4)
 ACCESSES(8)
 ACCESSES(16)
 ACCESS(read_range)
-ACCESS(write_range)
+WRITE(write_range)
 
 HOOK(void, atomic_thread_fence, (void))
 {

@@ -19,6 +19,8 @@ typedef struct sim_world {
     bool windows;      /* else the backend behaves as on Linux */
     uint32_t cpus;     /* what brt_cpu_count gives */
     uint32_t shortage; /* one request for a resource in this many fails; 0 for none */
+    bool steady;       /* the library's own code takes almost no time, and no thread stalls */
+    void (*on_write)(const volatile void *address); /* told of the library's writes; or null */
 } sim_world;
 
 extern sim_world sim;
@@ -102,6 +104,14 @@ void sim_free(void *block);
 
 /* Fails the seed if `address` is in the heap and in no live block. Says if it is in the heap. */
 bool sim_touch(const volatile void *address);
+
+/* Tells `on_write`. Taking a lock and setting an event are writes too. */
+static inline void sim_written(const volatile void *address)
+{
+    if (sim.on_write) {
+        sim.on_write(address);
+    }
+}
 
 /* Fails the seed if a block is left. */
 void sim_memory_end(void);

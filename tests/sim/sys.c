@@ -38,6 +38,7 @@ bool brt_lock_try(brt_lock *lock)
     if (lock->owner) {
         return false;
     }
+    sim_written(lock);
     lock->owner = sim_self->id;
     sim_self->locks_held++;
     return true;
@@ -72,6 +73,7 @@ void brt_lock_drop(brt_lock *lock)
 void brt_event_set(brt_event *event)
 {
     sim_touch(event);
+    sim_written(event);
     event->set = 1;
     sim_wake(event);
     sim_point();

@@ -7,9 +7,9 @@
 #include <string.h>
 #include <ucontext.h>
 
-#define THREADS 64
+#define THREADS 136
 #define STACK_SIZE (128 * 1024)
-#define POINT_TIME 40 /* nanoseconds */
+#define POINT_TIME 40                   /* nanoseconds */
 #define TIME_LIMIT (300 * BERTH_SECOND) /* a close may wait for a silent peer */
 #define SWITCH_LIMIT 2000000
 
@@ -97,7 +97,7 @@ static void preempt(void)
 
 void sim_point(void)
 {
-    sim.now += POINT_TIME;
+    sim.now += sim.steady ? 1 : POINT_TIME;
     if (!--schedule.points_left) {
         preempt();
     }
@@ -222,7 +222,7 @@ void sim_threads_run(void (*body)(void *))
     schedule = (struct schedule){.limit = sim.now + TIME_LIMIT, .points_left = 1};
     schedule.slice = slices[sim_below(8)];
     schedule.accesses_left = schedule.access_slice = sim_one_in(4) ? 64 : 4000;
-    schedule.stall_odds = sim_one_in(4) ? 0 : 2 + 600 / schedule.slice;
+    schedule.stall_odds = sim.steady || sim_one_in(4) ? 0 : 2 + 600 / schedule.slice;
     sim_self = sim_spawn("main", body, NULL);
     if (!_setjmp(outside)) {
         _longjmp(sim_self->place, 1);

@@ -80,8 +80,7 @@ typedef struct brt_backend {
      * one that came first. Meanwhile it serves the timers and kernel queues that no worker does.
      * It also returns when the alarm rings, calling brt_alarm_again if that may have been early. */
     void (*watch)(berth_port *port, berth_time deadline);
-    /* Moves the alarm, without waking the watcher. 0 is never. Calls do not overlap. If this is
-     * null, the watcher keeps the time itself, and so wakes once a beat. */
+    /* Moves the alarm, without waking the watcher. 0 is never. Calls do not overlap. */
     void (*alarm)(berth_port *port, berth_time when);
     void (*alert)(berth_port *port);
     /* A timer on `wheel` is due before what brt_timers_next last said. Any thread. */

@@ -19,15 +19,9 @@ static void set_alarm(berth_port *port, bool rang)
         berth_time due = first ? brt_load_relaxed(&PULSE_OF(first)->due) : 0;
         earliest = due && (!earliest || due < earliest) ? due : earliest;
     }
-    berth_time before = brt_load_relaxed(&port->pulses.alarm);
-    if (!rang && earliest == before) {
-        return;
-    }
-    brt_store_relaxed(&port->pulses.alarm, earliest);
-    if (port->backend->alarm) {
+    if (rang || earliest != brt_load_relaxed(&port->pulses.alarm)) {
+        brt_store_relaxed(&port->pulses.alarm, earliest);
         port->backend->alarm(port, earliest);
-    } else if (earliest && (!before || earliest < before)) {
-        port->backend->alert(port);
     }
 }
 

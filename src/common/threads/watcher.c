@@ -233,8 +233,7 @@ static void watcher_main(void *argument)
     watch self = {.port = argument, .next_look = BERTH_FOREVER};
     berth_port *port = self.port;
     while (!atomic_load(&port->threads->watcher.stopping)) {
-        berth_time alarm = port->backend->alarm ? 0 : brt_load_relaxed(&port->pulses.alarm);
-        port->backend->watch(port, alarm && alarm < self.next_look ? alarm : self.next_look);
+        port->backend->watch(port, self.next_look);
         self.now = berth_now();
         if (brt_pulses_expire(port, self.now) || self.now >= self.next_look) {
             look(&self);

@@ -51,7 +51,7 @@ many_echoes() {
     compare cpu berth-await berth '<=' 1.05
     compare_coroutines
     compare p99 berth libuv '<=' 1.1
-    figure watcher berth '<=' 2
+    figure watcher berth '<=' 1.5
 }
 
 row_echo-1() {
@@ -69,7 +69,7 @@ row_echo-1() {
     compare time berth-await berth
     compare_coroutines
     compare p99 berth libuv '<=' 1.1
-    figure watcher berth '<=' 2
+    figure watcher berth '<=' 1.5
 }
 
 row_echo-64() {
@@ -288,6 +288,74 @@ row_listing() {
     compare efficiency berth libuv
 }
 
+# small_calls CALL: one at a time, and in 64 chains.
+small_calls() {
+    local depth
+    pinned=false
+    for depth in 1 64; do
+        ours "berth-x$depth" berth-calls "$1" "$scratch/calls" --depth "$depth"
+        ours "berth-await-x$depth" berth-calls "$1" "$scratch/calls" --depth "$depth" --tasks 1
+        peer "libuv-x$depth" uv-calls "$1" "$scratch/calls" --depth "$depth"
+        compare efficiency "berth-x$depth" "libuv-x$depth" '>=' 1
+        compare efficiency "berth-await-x$depth" "libuv-x$depth"
+    done
+}
+
+row_calls-jobs() {
+    title='Empty jobs'
+    small_calls job
+}
+
+row_calls-describe() {
+    title='Describe a path'
+    small_calls describe
+}
+
+row_calls-open() {
+    title='Open and close a file'
+    small_calls open
+}
+
+row_calls-size() {
+    title='Measure an open file'
+    small_calls size
+}
+
+row_calls-rename() {
+    title='Rename a file'
+    small_calls rename
+}
+
+row_calls-directories() {
+    title='Create and remove a directory'
+    small_calls directory
+}
+
+row_calls-links() {
+    title='Read a link'
+    small_calls link
+}
+
+row_calls-resolve() {
+    title='Look up localhost'
+    small_calls resolve
+}
+
+# Jobs have threads of their own, so one worker can use two CPUs unless it is pinned.
+row_jobs-2() {
+    local work job=(berth-calls job "$scratch/calls" --depth 64)
+    title='Jobs in 64 chains, 2 workers'
+    for work in empty:0 short:10000; do
+        pinned=true
+        ours "berth-pinned-${work%:*}" "${job[@]}" --work "${work#*:}"
+        pinned=false
+        ours "berth-1-${work%:*}" "${job[@]}" --work "${work#*:}"
+        ours "berth-${work%:*}" "${job[@]}" --work "${work#*:}" --threads 2
+        compare rate "berth-${work%:*}" "berth-1-${work%:*}" '>=' 1.6
+        compare rate "berth-${work%:*}" "berth-pinned-${work%:*}"
+    done
+}
+
 # children [ARGUMENT]...
 children() {
     pinned=false
@@ -480,9 +548,9 @@ sleeping_handler() {
     ours berth berth-stall --concurrency 1
     ours berth-epoll BERTH_BACKEND=epoll berth-stall --concurrency 1
     peer libuv uv-stall
-    figure p99 berth '<=' 3
-    figure burst_p99 berth '<=' 3
-    figure p99 berth-epoll '<=' 3
+    figure p99 berth '<=' 1
+    figure burst_p99 berth '<=' 1
+    figure p99 berth-epoll '<=' 1
     figure p99 libuv
 }
 
