@@ -10,6 +10,7 @@
 #ifndef BERTH_PROCESS_H
 #define BERTH_PROCESS_H
 
+#include "handle.h"
 #include "standard.h"
 #include "ticket.h"
 
@@ -60,7 +61,9 @@ typedef enum berth_spawn_part {
     BERTH_SPAWN_ERROR,
     BERTH_SPAWN_PROGRAM,
     BERTH_SPAWN_ARGUMENTS, /* or the environment */
-    BERTH_SPAWN_DIRECTORY
+    BERTH_SPAWN_DIRECTORY,
+    BERTH_SPAWN_PASSED, /* other than as a standard stream */
+    BERTH_SPAWN_USER
 } berth_spawn_part;
 
 /* Starts a program, with no shell. It gets its three standard streams and no other descriptor or
@@ -74,6 +77,46 @@ typedef enum berth_spawn_part {
  * could take for more than text. A starting call, which can also give BERTH_NAME_TOO_LONG. */
 BERTH_API berth_status berth_process_spawn(berth_port *port, berth_ticket *ticket, void *key,
                                            const berth_process_options *options);
+
+/* A passed object's number is below this. */
+#define BERTH_PASSED_MAX 256
+
+/* A pipe, socket, file or other object that a child is given. */
+typedef struct berth_passed {
+    /* The child's descriptor for it, which on Windows is its C library's. 0, 1 and 2 are its
+     * standard streams, whose options must be left as BERTH_STDIO_INHERIT. */
+    uint32_t number;
+    /* A pipe, file, socket or TCP listener of this port, with no operation pending. It moves: with
+     * BERTH_OK the call has closed it, whatever the completion then says, and after a refusal it is
+     * unchanged. The child's blocks, as usual, unless it was adopted. It may be in several entries.
+     */
+    berth_handle *handle;
+    /* If `handle` is null: an object that stays the program's, and is shared as it is. It need only
+     * be open during the call. On Windows it cannot be one that berth owns. */
+    berth_native native;
+    /* Unless null: a variable that gives the child its berth_native, in decimal. */
+    const char *variable;
+} berth_passed;
+
+/* For berth_process_spawn_with. Everything is copied, and a zero field means the default. */
+typedef struct berth_process_extras {
+    size_t size; /* sizeof(berth_process_extras) */
+    const berth_passed *passed;
+    size_t passed_count;
+    /* Linux: "USER" or "USER:GROUP", by name or number. The child has that user's groups, or only
+     * GROUP, before it enters its directory. Its environment is not changed. */
+    const char *user;
+    /* Linux: a variable that gives the child its own process id, such as "LISTEN_PID". */
+    const char *id_variable;
+} berth_process_extras;
+
+/* berth_process_spawn, with `extras`, which may be null. A starting call, which can also give
+ * BERTH_IN_USE for a handle that is busy, BERTH_CLOSING, BERTH_TOO_MANY_HANDLES, and
+ * BERTH_NOT_SUPPORTED for a layered stream, an unbuffered file or, on Windows, a socket's handle as
+ * a standard stream. On Windows, `user` and `id_variable` complete with BERTH_NOT_SUPPORTED. */
+BERTH_API berth_status berth_process_spawn_with(berth_port *port, berth_ticket *ticket, void *key,
+                                                const berth_process_options *options,
+                                                const berth_process_extras *extras);
 
 /* Gives this side of a BERTH_STDIO_PIPE, for <berth/stream.h>. It is then the program's to close,
  * which is how the child's input ends. One that is never taken is closed with the child.
@@ -95,6 +138,22 @@ BERTH_API berth_status berth_process_wait(berth_handle *process, berth_ticket *t
  * no record of the exit: before Linux 6.15, or without pidfd. Its code is UINT32_MAX, its signal 0.
  */
 #define BERTH_EXIT_UNKNOWN UINT64_C(0x80000000ffffffff)
+
+/* What a child has used. On Linux that includes the descendants that it has waited for, and on
+ * Windows those of a BERTH_PROCESS_GROUP, but for their memory. */
+typedef struct berth_usage {
+    berth_time user_time, system_time; /* on all processors together */
+    uint64_t peak_memory;              /* the most bytes that one process had resident */
+    /* Linux counts a new process as having had its parent's peak. If the child's own stayed below
+     * that, this is set, and `peak_memory` is only an upper bound. */
+    bool peak_is_bound;
+    uint8_t reserved[39];
+} berth_usage;
+
+/* For a child that has ended. `*usage` is all zero after a failure. Gives BERTH_IN_USE while it
+ * runs, BERTH_NOT_FOUND if the program has reaped it or ignores SIGCHLD, BERTH_INVALID_ARGUMENT or
+ * BERTH_CLOSING. */
+BERTH_API berth_status berth_process_usage(berth_handle *process, berth_usage *usage);
 
 /* Which processes a request reaches. */
 typedef enum berth_process_scope {

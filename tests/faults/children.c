@@ -49,7 +49,13 @@ berth_status missing_program(void)
         .arguments = (const char *const[]){"./missing", NULL},
         .output = BERTH_STDIO_PIPE,
     };
-    berth_status status = finish(berth_process_spawn(port, &ticket, NULL, &options));
+    berth_handle *writer;
+    berth_passed input = {.number = 0, .variable = "INPUT"};
+    berth_process_extras extras = {.size = sizeof extras, .passed = &input, .passed_count = 1};
+    berth_status status = berth_pipe_open(port, &input.handle, &writer);
+    if (!status) {
+        status = finish(berth_process_spawn_with(port, &ticket, NULL, &options, &extras));
+    }
     return status == BERTH_NOT_FOUND ? BERTH_OK : status ? status : BERTH_SYSTEM_ERROR;
 }
 

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 /* The kernel's names, which older headers lack. */
@@ -36,16 +37,37 @@ brt_child *brt_child_of(berth_handle *handle)
     return &child_of(handle)->common;
 }
 
-/* Gives an error number. `about->si_pid` is 0 if the child runs on. */
+static berth_time time_of(struct timeval time)
+{
+    return (berth_time)time.tv_sec * BERTH_SECOND + (berth_time)time.tv_usec * BERTH_MICROSECOND;
+}
+
+static void note_usage(brt_linux_child *child, const struct rusage *used)
+{
+    child->has_usage = true;
+    child->usage = (berth_usage){
+        .user_time = time_of(used->ru_utime),
+        .system_time = time_of(used->ru_stime),
+        .peak_memory = (uint64_t)used->ru_maxrss * 1024,
+        .peak_is_bound = used->ru_maxrss <= child->parents_peak,
+    };
+}
+
+/* Gives an error number. `about->si_pid` is 0 if the child runs on. The C library's waitid lacks
+ * the last argument. */
 static int look(berth_handle *handle, int options, siginfo_t *about)
 {
     int pidfd = brt_handle_fd(handle);
+    struct rusage used = {0};
     about->si_pid = 0;
-    while (waitid(pidfd < 0 ? P_PID : BY_PIDFD, (id_t)(pidfd < 0 ? child_of(handle)->pid : pidfd),
-                  about, WEXITED | options)) {
+    while (syscall(SYS_waitid, pidfd < 0 ? P_PID : BY_PIDFD,
+                   pidfd < 0 ? child_of(handle)->pid : pidfd, about, WEXITED | options, &used)) {
         if (errno != EINTR) {
             return errno;
         }
+    }
+    if (about->si_pid) {
+        note_usage(child_of(handle), &used);
     }
     return 0;
 }
@@ -58,6 +80,9 @@ static int send_by_pidfd(berth_handle *handle, int number, unsigned flags)
 /* Before Linux 5.4 a pidfd cannot be waited for. */
 void brt_child_born(berth_handle *handle, pid_t pid, int pidfd)
 {
+    struct rusage own = {0};
+    getrusage(RUSAGE_SELF, &own);
+    child_of(handle)->parents_peak = own.ru_maxrss;
     child_of(handle)->pid = pid;
     child_of(handle)->state = BRT_CHILD_RUNNING;
     brt_store_relaxed(&handle->native, pidfd);
@@ -124,6 +149,15 @@ static brt_result attempt_wait(brt_op *op)
 }
 
 const brt_system_op brt_system_child_wait = {.attempt = attempt_wait, .waits = true};
+
+berth_status brt_child_usage(berth_handle *handle, berth_usage *usage)
+{
+    if (update(handle) != BERTH_OK) {
+        return BERTH_IN_USE;
+    }
+    *usage = child_of(handle)->usage;
+    return child_of(handle)->has_usage ? BERTH_OK : BERTH_NOT_FOUND;
+}
 
 /* No process gets the number of a group that has members. So if one has the number of a child that
  * is gone, the group is empty, and the number is somebody else's. */

@@ -21,7 +21,10 @@ typedef struct brt_linux_child {
     brt_child common;
     brt_child_state state;
     pid_t pid;
-    uint64_t exit; /* from ZOMBIE on */
+    uint64_t exit;  /* from ZOMBIE on */
+    bool has_usage; /* not if another has reaped it */
+    berth_usage usage;
+    long parents_peak; /* in KiB, at its start */
 } brt_linux_child;
 
 /* Gives a new handle its child, which has just started. `pidfd` may be -1. */

@@ -1,5 +1,5 @@
-/* `lock` guards the list. A thread that waits holds it, so no start can begin and prolong the wait.
- * A child takes no lock, since it could be killed with it.
+/* `lock` guards all that is not atomic. A thread that waits holds it, so no start can begin and
+ * prolong the wait. A child takes no lock, since it could be killed with it.
  *
  *     OPEN -> AWAITED -> CLOSED
  *       `------------------^                                                                     */
@@ -9,6 +9,7 @@
 
 #include <linux/futex.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -18,12 +19,18 @@ static struct {
     brt_lock lock;
     brt_list starts;
     atomic_uint open; /* how many of them are not CLOSED */
+    unsigned changing_user;
+    int was_dumpable; /* before the first of those */
 } all;
 
-void brt_copies_begin(brt_copies *copies)
+void brt_copies_begin(brt_copies *copies, bool changes_user)
 {
     atomic_init(&copies->state, OPEN);
+    copies->changes_user = changes_user;
     brt_lock_take(&all.lock);
+    if (changes_user && !all.changing_user++) {
+        all.was_dumpable = prctl(PR_GET_DUMPABLE);
+    }
     brt_list_append(&all.starts, &copies->link);
     atomic_fetch_add(&all.open, 1);
     brt_lock_drop(&all.lock);
@@ -49,6 +56,9 @@ void brt_copies_end(brt_copies *copies)
         brt_lock_take(&all.lock);
     }
     brt_list_remove(&all.starts, &copies->link);
+    if (copies->changes_user && !--all.changing_user && all.was_dumpable == 1) {
+        prctl(PR_SET_DUMPABLE, 1L);
+    }
     brt_lock_drop(&all.lock);
 }
 

@@ -58,13 +58,15 @@ static char *correct_pwd(char *entry, const brt_command *command, char *room)
     return realpath(directory, stpcpy(room, PWD_IS)) ? room : NULL;
 }
 
-char **brt_environment_of(const brt_command *command)
+char **brt_environment_of(const brt_command *command, char **id_digits)
 {
     size_t count = command->change_count + 1;
     for (char *entry = command->environment; *entry; entry = next_entry(entry)) {
         count++;
     }
-    char **entries = (char **)malloc(count * sizeof *entries + sizeof PWD_IS + PATH_MAX);
+    size_t pwd_size = sizeof PWD_IS + PATH_MAX;
+    size_t id_size = command->id_variable ? strlen(command->id_variable) + sizeof "=2147483647" : 0;
+    char **entries = (char **)malloc(count * sizeof *entries + pwd_size + id_size);
     if (!entries) {
         return NULL;
     }
@@ -81,6 +83,10 @@ char **brt_environment_of(const brt_command *command)
         if (strchr(*change, '=') && !is_changed(*change, change + 1)) {
             *end++ = *change;
         }
+    }
+    if (command->id_variable) {
+        *end = (char *)(entries + count) + pwd_size;
+        *id_digits = stpcpy(stpcpy(*end++, command->id_variable), "=");
     }
     *end = NULL;
     return entries;

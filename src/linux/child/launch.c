@@ -18,6 +18,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -70,7 +71,7 @@ IN_CHILD void reset_signals(brt_signal_set to_ignore)
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &none, NULL, sizeof none);
 }
 
-IN_CHILD bool close_listed(void)
+IN_CHILD bool close_listed(long first)
 {
     /* Where the kernel's `struct linux_dirent64` has its size and its name. */
     enum { SIZE_AT = 16, NAME_AT = 19 };
@@ -83,7 +84,7 @@ IN_CHILD bool close_listed(void)
             for (const char *digit = (char *)entries + at + NAME_AT; *digit >= '0'; digit++) {
                 number = 10 * number + (*digit - '0');
             }
-            if (number > STDERR_FILENO && number != folder) {
+            if (number >= first && number != folder) {
                 syscall(SYS_close, number);
             }
         }
@@ -92,14 +93,14 @@ IN_CHILD bool close_listed(void)
 }
 
 /* Also those that the program has not marked to be closed. */
-IN_CHILD void close_the_rest(void)
+IN_CHILD void close_from(long first)
 {
-    if (!syscall(SYS_close_range, STDERR_FILENO + 1, UINT_MAX, 0) || close_listed()) {
+    if (!syscall(SYS_close_range, first, UINT_MAX, 0) || close_listed(first)) {
         return;
     }
     uint64_t limits[2] = {0, 0};
     syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, limits);
-    for (uint64_t number = STDERR_FILENO + 1; number < limits[0]; number++) {
+    for (uint64_t number = (uint64_t)first; number < limits[0]; number++) {
         syscall(SYS_close, number);
     }
 }
@@ -151,19 +152,61 @@ IN_CHILD void search_and_execute(plan *self)
     errno = denied ? EACCES : ENOENT;
 }
 
-IN_CHILD int keep_only_streams(plan *self)
+/* Puts each in its place, and closes what is between them. */
+IN_CHILD int place_passed(brt_launch *launch)
+{
+    const brt_passing *passing = &launch->command->passing;
+    for (uint32_t number = BRT_STDIO_COUNT; number <= passing->highest; number++) {
+        syscall(SYS_close, number);
+    }
+    for (size_t i = 0; i < passing->count; i++) {
+        if (syscall(SYS_dup3, passing->each[i].copy, passing->each[i].number, 0) < 0) {
+            return fail(launch, BERTH_SPAWN_PASSED);
+        }
+    }
+    return 0;
+}
+
+IN_CHILD int set_descriptors(plan *self)
 {
     brt_launch *launch = self->launch;
     const brt_command *command = launch->command;
+    if (place_passed(launch)) {
+        return FAILED;
+    }
     for (int i = 0; i < BRT_STDIO_COUNT; i++) {
         int from = command->stdio[i].kind == BERTH_STDIO_MERGE ? STDOUT_FILENO : launch->stdio[i];
         if (from >= 0 && syscall(SYS_dup3, from, i, 0) < 0) {
             return fail(launch, (berth_spawn_part)(BERTH_SPAWN_INPUT + i));
         }
     }
-    close_the_rest();
+    close_from(command->passing.highest + 1);
     brt_copies_closed(&self->copies);
     return 0;
+}
+
+/* The C library's calls would change every thread of the parent. A process with no privilege may
+ * still name its own user. One that has privileges without being root must not pass them on. */
+IN_CHILD bool become(const brt_user *user)
+{
+    bool is_own = syscall(SYS_geteuid) == user->id;
+    if (syscall(SYS_setgroups, user->group_count, user->groups) && !(is_own && errno == EPERM)) {
+        return false;
+    }
+    syscall(SYS_prctl, PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0L, 0L, 0L);
+    return !syscall(SYS_setresgid, user->group, user->group, user->group) &&
+           !syscall(SYS_setresuid, user->id, user->id, user->id);
+}
+
+IN_CHILD void write_own_id(char *digits)
+{
+    long id = syscall(SYS_getpid);
+    for (long rest = id; rest; rest /= 10) {
+        digits++;
+    }
+    for (*digits = '\0'; id; id /= 10) {
+        *--digits = (char)('0' + id % 10);
+    }
 }
 
 IN_CHILD int run_program(void *argument)
@@ -173,6 +216,12 @@ IN_CHILD int run_program(void *argument)
     const brt_command *command = launch->command;
     if ((command->flags & BERTH_PROCESS_GROUP) && syscall(SYS_setpgid, 0, 0)) {
         return fail(launch, 0);
+    }
+    if (command->user && !become(&launch->user)) {
+        return fail(launch, BERTH_SPAWN_USER);
+    }
+    if (launch->id_digits) {
+        write_own_id(launch->id_digits);
     }
     if (command->directory && syscall(SYS_chdir, command->directory)) {
         return fail(launch, BERTH_SPAWN_DIRECTORY);
@@ -188,7 +237,7 @@ IN_CHILD int run_program(void *argument)
 
 IN_CHILD int child_main(void *argument)
 {
-    return keep_only_streams(argument) ? FAILED : run_program(argument);
+    return set_descriptors(argument) ? FAILED : run_program(argument);
 }
 
 /* It exits at once, which leaves the real child to the system. */
@@ -196,7 +245,7 @@ IN_CHILD int go_between_main(void *argument)
 {
     plan *self = argument;
     brt_launch *launch = self->launch;
-    if (keep_only_streams(self)) {
+    if (set_descriptors(self)) {
         return FAILED;
     }
     syscall(SYS_setsid);
@@ -269,7 +318,7 @@ static void launch_once(plan *self)
     self->launch->error = 0;
     self->launch->fault = 0;
     self->launch->pidfd = -1;
-    brt_copies_begin(&self->copies);
+    brt_copies_begin(&self->copies, self->launch->command->user);
     if (self->launch->command->flags & BERTH_PROCESS_DETACHED) {
         launch_detached(self);
     } else {

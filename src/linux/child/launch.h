@@ -2,6 +2,7 @@
 #ifndef BRT_LINUX_CHILD_LAUNCH_H
 #define BRT_LINUX_CHILD_LAUNCH_H
 
+#include "child/user.h"
 #include "io/child/command.h"
 
 #include <sys/types.h>
@@ -10,7 +11,10 @@ typedef struct brt_launch {
     const brt_command *command;
     char **environment;
     const char *search_path;
-    int stdio[BRT_STDIO_COUNT]; /* each is above 2, or -1 to leave that stream as it is */
+    char *id_digits; /* in `environment`, for the child to write its id to; or null */
+    /* Each is above all of the child's descriptors, or -1 to leave that stream as it is. */
+    int stdio[BRT_STDIO_COUNT];
+    brt_user user; /* if the command has one */
     bool wants_pidfd;
 
     /* The results. After a failure no process or descriptor is left. */

@@ -4,4 +4,5 @@ system_sources += files(
   'environment.c',
   'launch.c',
   'start.c',
+  'user.c',
 )

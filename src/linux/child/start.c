@@ -1,4 +1,4 @@
-/* Preparing a child's streams and environment, and starting it. */
+/* Preparing a child's descriptors, user and environment, and starting it. */
 #include "child/child.h"
 #include "child/environment.h"
 #include "child/launch.h"
@@ -61,13 +61,49 @@ static int open_stream(const brt_command *command, int index, brt_child *child)
     }
 }
 
-/* Otherwise putting one stream in its place could close another. */
-static int move_above_standard(int descriptor)
+/* Above the child's own, or putting one descriptor in its place could close another. */
+static int copy_above(int descriptor, uint32_t highest)
 {
-    if (descriptor < 0 || descriptor > STDERR_FILENO) {
+    int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, highest + 1);
+    errno = copy < 0 && errno == EINVAL ? EMFILE : errno;
+    return copy;
+}
+
+berth_status brt_passed_copy(brt_passed *passed, berth_native native, uint32_t highest)
+{
+    passed->copy = copy_above(native < 0 || native > INT32_MAX ? -1 : (int)native, highest);
+    return passed->copy >= 0 ? BERTH_OK
+           : errno == EBADF  ? brt_fail(BERTH_INVALID_ARGUMENT, EBADF)
+                             : brt_fail_errno();
+}
+
+void brt_passed_close(const brt_passed *passed)
+{
+    close((int)passed->copy);
+}
+
+berth_native brt_passed_value(const brt_passed *passed)
+{
+    return (berth_native)passed->number;
+}
+
+/* Nobody else has what berth made. */
+static void make_moved_blocking(const brt_passing *passing)
+{
+    for (size_t i = 0; i < passing->count; i++) {
+        const brt_passed *passed = &passing->each[i];
+        if (passed->is.kind && !passed->is.adopted) {
+            fcntl((int)passed->copy, F_SETFL, fcntl((int)passed->copy, F_GETFL) & ~O_NONBLOCK);
+        }
+    }
+}
+
+static int move_above(int descriptor, uint32_t highest)
+{
+    if (descriptor < 0 || descriptor > (int)highest) {
         return descriptor;
     }
-    int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    int moved = copy_above(descriptor, highest);
     int error = errno;
     close(descriptor);
     errno = error;
@@ -76,16 +112,23 @@ static int move_above_standard(int descriptor)
 
 static brt_result open_and_launch(brt_launch *launch, brt_child *child)
 {
+    const brt_command *command = launch->command;
+    int error = command->user ? brt_user_find(command->user, &launch->user) : 0;
+    if (error) {
+        return failure(error, BERTH_SPAWN_USER);
+    }
     for (int i = 0; i < BRT_STDIO_COUNT; i++) {
-        berth_stdio kind = launch->command->stdio[i].kind;
-        if (kind == BERTH_STDIO_MERGE || (kind == BERTH_STDIO_INHERIT && is_inheritable(i))) {
+        berth_stdio kind = command->stdio[i].kind;
+        if (kind == BERTH_STDIO_MERGE || brt_passing_find(&command->passing, (uint32_t)i) ||
+            (kind == BERTH_STDIO_INHERIT && is_inheritable(i))) {
             continue;
         }
-        launch->stdio[i] = move_above_standard(open_stream(launch->command, i, child));
+        launch->stdio[i] = move_above(open_stream(command, i, child), command->passing.highest);
         if (launch->stdio[i] < 0) {
-            return failure(errno, brt_part_of_stdio((size_t)i));
+            return failure(errno, brt_part_of_descriptor((size_t)i));
         }
     }
+    make_moved_blocking(&command->passing);
     brt_launch_run(launch);
     return launch->error ? failure(launch->error, launch->fault)
                          : brt_outcome(BERTH_OK, (uint64_t)launch->pid);
@@ -109,7 +152,7 @@ brt_result brt_child_start(const brt_command *command, berth_handle *handle)
         .wants_pidfd = handle && brt_port_uses(handle->home.port, BRT_PIDFD),
     };
     if ((handle && !add_record(handle, command)) ||
-        !(launch.environment = brt_environment_of(command))) {
+        !(launch.environment = brt_environment_of(command, &launch.id_digits))) {
         return brt_outcome(BERTH_NO_MEMORY, 0);
     }
     launch.search_path = brt_search_path(command, launch.environment);
@@ -121,6 +164,7 @@ brt_result brt_child_start(const brt_command *command, berth_handle *handle)
         }
     }
     free((void *)launch.environment);
+    free(launch.user.groups);
     if (handle && !result.status) {
         brt_child_born(handle, launch.pid, launch.pidfd);
     }

@@ -129,11 +129,12 @@ static brt_lane *lane_of(berth_handle *handle)
     return number ? brt_sched_of(handle->home.port)->lanes[number - 1] : NULL;
 }
 
-/* Closing a descriptor takes it out of the set, unless the program has another for the same file.
- */
+/* Closing a descriptor takes it out of the set, unless there is another for the same file: the
+ * program's, or a child's that was passed a pipe or local stream. */
 void brt_epoll_detach(berth_handle *handle)
 {
-    if (lane_of(handle) && handle->is.adopted) {
+    if (lane_of(handle) &&
+        (handle->is.adopted || brt_handle_is(handle, BRT_ON(PIPE) | BRT_ON(LOCAL)))) {
         epoll_ctl(lane_of(handle)->fd, EPOLL_CTL_DEL, brt_handle_fd(handle), NULL);
     }
 }

@@ -4,6 +4,7 @@
 
 #include "iocp/step.h"
 
+#include <psapi.h>
 #include <stdlib.h>
 
 #define KILLED_CODE (128 + BERTH_SIGKILL)
@@ -89,6 +90,41 @@ static bool cancel_wait(brt_op *op)
 
 const brt_system_op brt_system_child_wait = {.begin = begin_wait, .cancel = cancel_wait};
 
+static bool count_job(HANDLE job, JOBOBJECT_BASIC_ACCOUNTING_INFORMATION *counts)
+{
+    return QueryInformationJobObject(job, JobObjectBasicAccountingInformation, counts,
+                                     sizeof *counts, NULL);
+}
+
+static berth_time time_of(FILETIME time)
+{
+    return ((berth_time)time.dwHighDateTime << 32 | time.dwLowDateTime) * 100;
+}
+
+berth_status brt_child_usage(berth_handle *handle, berth_usage *usage)
+{
+    if (!has_ended(handle)) {
+        return BERTH_IN_USE;
+    }
+    FILETIME began;
+    FILETIME ended;
+    FILETIME system;
+    FILETIME user;
+    PROCESS_MEMORY_COUNTERS memory;
+    JOBOBJECT_BASIC_ACCOUNTING_INFORMATION group;
+    bool has_group = child_of(handle)->common.has_group;
+    if (!GetProcessTimes(brt_object_of(handle), &began, &ended, &system, &user) ||
+        !K32GetProcessMemoryInfo(brt_object_of(handle), &memory, sizeof memory) ||
+        (has_group && !count_job(child_of(handle)->job, &group))) {
+        return brt_checked(GetLastError());
+    }
+    usage->user_time = has_group ? (berth_time)group.TotalUserTime.QuadPart * 100 : time_of(user);
+    usage->system_time =
+        has_group ? (berth_time)group.TotalKernelTime.QuadPart * 100 : time_of(system);
+    usage->peak_memory = memory.PeakWorkingSetSize;
+    return BERTH_OK;
+}
+
 /* A process that is already on its way out denies the access. */
 static DWORD terminate(berth_handle *handle, bool descendants)
 {
@@ -103,9 +139,7 @@ static DWORD terminate(berth_handle *handle, bool descendants)
 static bool job_is_empty(HANDLE job)
 {
     JOBOBJECT_BASIC_ACCOUNTING_INFORMATION counts;
-    return QueryInformationJobObject(job, JobObjectBasicAccountingInformation, &counts,
-                                     sizeof counts, NULL) &&
-           !counts.ActiveProcesses;
+    return count_job(job, &counts) && !counts.ActiveProcesses;
 }
 
 static bool is_in_job(DWORD id, HANDLE job)

@@ -21,7 +21,7 @@ typedef struct launch {
     const brt_command *command;
     wchar_t *environment;
     const wchar_t *directory; /* null, or `full_path` */
-    HANDLE stdio[BRT_STDIO_COUNT];
+    brt_inherited inherited;
     HANDLE job; /* null for a detached child */
     PROCESS_INFORMATION made;
     wchar_t full_path[BRT_PROGRAM_MAX];
@@ -83,6 +83,10 @@ static DWORD write_line(launch *self)
 
 static brt_result describe(launch *self)
 {
+    if (self->command->user || self->command->id_variable) {
+        return brt_blame(brt_failure(BERTH_NOT_SUPPORTED, ERROR_NOT_SUPPORTED),
+                         self->command->user ? BERTH_SPAWN_USER : BERTH_SPAWN_ARGUMENTS);
+    }
     DWORD code = self->command->directory ? check_directory(self) : 0;
     if (code) {
         return blame(code, BERTH_SPAWN_DIRECTORY);
@@ -125,17 +129,21 @@ static bool create_in_or_out_of_job(launch *self, STARTUPINFOW *startup)
  * instruction. */
 static DWORD create_with(launch *self, LPPROC_THREAD_ATTRIBUTE_LIST list)
 {
+    brt_inherited *inherited = &self->inherited;
     STARTUPINFOEXW startup = {
         .StartupInfo = {.cb = sizeof startup,
                         .dwFlags = STARTF_USESTDHANDLES,
-                        .hStdInput = self->stdio[0],
-                        .hStdOutput = self->stdio[1],
-                        .hStdError = self->stdio[2]},
+                        .cbReserved2 = inherited->table_size,
+                        .lpReserved2 = inherited->table_size ? inherited->table : NULL,
+                        .hStdInput = inherited->handles[0],
+                        .hStdOutput = inherited->handles[1],
+                        .hStdError = inherited->handles[2]},
         .lpAttributeList = list,
     };
     return brt_code_unless(
-        UpdateProcThreadAttribute(list, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST, (void *)self->stdio,
-                                  sizeof self->stdio, NULL, NULL) &&
+        UpdateProcThreadAttribute(list, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST,
+                                  (void *)inherited->handles, inherited->count * sizeof(HANDLE),
+                                  NULL, NULL) &&
         (!self->job || UpdateProcThreadAttribute(list, 0, JOB_LIST, (void *)&self->job,
                                                  sizeof self->job, NULL, NULL)) &&
         create_in_or_out_of_job(self, &startup.StartupInfo));
@@ -181,7 +189,7 @@ static brt_result run(launch *self, berth_handle *handle)
         brt_result_of(handle ? brt_child_prepare(handle, self->command, &self->job) : 0, 0);
     result = result.status ? result : describe(self);
     if (!result.status) {
-        result = brt_child_streams_open(self->command, self->stdio,
+        result = brt_child_streams_open(self->command, &self->inherited,
                                         handle ? brt_child_of(handle)->pipes : no_pipes);
     }
     result = result.status ? result : result_of_create(create(self));
@@ -205,11 +213,7 @@ brt_result brt_child_start(const brt_command *command, berth_handle *handle)
     }
     self->command = command;
     brt_result result = run(self, handle);
-    for (size_t i = 0; i < BRT_STDIO_COUNT; i++) {
-        if (self->stdio[i]) {
-            CloseHandle(self->stdio[i]);
-        }
-    }
+    brt_child_streams_close(command, &self->inherited);
     free(self->environment);
     free(self);
     return result;

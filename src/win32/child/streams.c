@@ -1,12 +1,18 @@
 #include "child/streams.h"
 
+#include "iocp/queue.h"
 #include "pipe/name.h"
+#include "process/claims.h"
 #include "sys/errors.h"
 #include "sys/path.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define PIPE_BUFFER_SIZE 65536
+
+/* A descriptor's flags, to the C library. */
+enum { IS_OPEN = 0x01, IS_PIPE = 0x08, IS_DEVICE = 0x40 };
 
 static DWORD keep(HANDLE made, HANDLE *kept)
 {
@@ -104,18 +110,125 @@ static DWORD open_stream(const brt_command *command, size_t index, HANDLE *their
     }
 }
 
-brt_result brt_child_streams_open(const brt_command *command, HANDLE theirs[BRT_STDIO_COUNT],
+/* On an overlapped file, a call with no offset fails. */
+static DWORD reopen_synchronous(HANDLE file, brt_identity is, HANDLE *made)
+{
+    DWORD access = (is.file_flags & BERTH_FILE_READ ? GENERIC_READ : FILE_READ_ATTRIBUTES) |
+                   (is.file_flags & BERTH_FILE_WRITE ? GENERIC_WRITE : 0);
+    return keep(ReOpenFile(file, access, BRT_SHARE_ALL, 0), made);
+}
+
+static bool is_socket(brt_identity is)
+{
+    return is.kind == BRT_HANDLE_LOCAL ? is.adopted : is.kind != BRT_HANDLE_FILE && is.family;
+}
+
+/* The child's own overlapped calls on an object of berth's would send their packets here. And a
+ * plain ReadFile waits for the object to be signalled, which berth has turned off for a socket. */
+berth_status brt_passed_copy(brt_passed *passed, berth_native native, uint32_t highest)
+{
+    (void)highest;
+    if (!passed->is.kind && native <= 0) {
+        return brt_fail(BERTH_INVALID_ARGUMENT, ERROR_INVALID_HANDLE); /* -1 is this process */
+    }
+    if (!passed->is.kind && brt_is_claimed(native)) {
+        return brt_fail(BERTH_IN_USE, 0);
+    }
+    if (is_socket(passed->is) && passed->number < BRT_STDIO_COUNT) {
+        return brt_fail(BERTH_NOT_SUPPORTED, 0);
+    }
+    HANDLE copy = NULL;
+    DWORD code = passed->is.kind == BRT_HANDLE_FILE
+                     ? reopen_synchronous((HANDLE)native, passed->is, &copy)
+                     : duplicate((HANDLE)native, &copy);
+    passed->copy = (berth_native)copy;
+    return code == ERROR_INVALID_HANDLE ? brt_fail(BERTH_INVALID_ARGUMENT, (int32_t)code)
+                                        : brt_checked(code);
+}
+
+void brt_passed_close(const brt_passed *passed)
+{
+    CloseHandle((HANDLE)passed->copy);
+}
+
+berth_native brt_passed_value(const brt_passed *passed)
+{
+    return passed->copy;
+}
+
+/* An adopted pipe may never have been on the port, and programs expect that their standard streams
+ * may be on another's. */
+static DWORD release_moved(const brt_passed *passed)
+{
+    if (!passed->is.kind || passed->is.kind == BRT_HANDLE_FILE) {
+        return 0;
+    }
+    if (is_socket(passed->is) && !passed->is.adopted) {
+        ioctlsocket((SOCKET)passed->copy, (long)FIONBIO, &(u_long){0});
+    }
+    DWORD code = brt_dissociate((HANDLE)passed->copy);
+    bool may_fail = passed->number < BRT_STDIO_COUNT ||
+                    (passed->is.kind == BRT_HANDLE_PIPE && passed->is.adopted);
+    return may_fail ? 0 : code;
+}
+
+/* A C library takes an object that is no kind of file for an error. */
+static void describe(brt_inherited *theirs, size_t count, size_t number, HANDLE object)
+{
+    DWORD type = object ? GetFileType(object) : FILE_TYPE_UNKNOWN;
+    BYTE *flags = theirs->table + sizeof(int);
+    flags[number] = type == FILE_TYPE_UNKNOWN ? 0
+                    : type == FILE_TYPE_PIPE  ? IS_OPEN | IS_PIPE
+                    : type == FILE_TYPE_CHAR  ? IS_OPEN | IS_DEVICE
+                                              : IS_OPEN;
+    HANDLE value = flags[number] ? object : INVALID_HANDLE_VALUE;
+    memcpy(flags + count + number * sizeof value, (void *)&value, sizeof value);
+}
+
+/* The standard streams are left out: without an entry, the child opens them in its usual way. */
+static void write_table(const brt_passing *passing, brt_inherited *theirs)
+{
+    size_t count = passing->highest + 1;
+    memcpy(theirs->table, &(int){(int)count}, sizeof(int));
+    for (uint32_t number = 0; number < count; number++) {
+        const brt_passed *passed = brt_passing_find(passing, number);
+        describe(theirs, count, number,
+                 passed && number >= BRT_STDIO_COUNT ? (HANDLE)passed->copy : NULL);
+    }
+    theirs->table_size = (WORD)(sizeof(int) + count * (1 + sizeof(HANDLE)));
+}
+
+brt_result brt_child_streams_open(const brt_command *command, brt_inherited *theirs,
                                   berth_native ours[BRT_STDIO_COUNT])
 {
-    for (size_t i = 0; i < BRT_STDIO_COUNT; i++) {
-        DWORD code = open_stream(command, i, theirs, ours);
+    for (uint32_t number = 0; number <= command->passing.highest; number++) {
+        const brt_passed *passed = brt_passing_find(&command->passing, number);
+        if (!passed && number >= BRT_STDIO_COUNT) {
+            continue;
+        }
+        HANDLE *next = &theirs->handles[theirs->count++];
+        *next = passed ? (HANDLE)passed->copy : NULL;
+        DWORD code =
+            passed ? release_moved(passed) : open_stream(command, number, theirs->handles, ours);
         if (!code) {
             code = brt_code_unless(
-                SetHandleInformation(theirs[i], HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT));
+                SetHandleInformation(*next, HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT));
         }
         if (code) {
-            return brt_blame(brt_result_of(code, 0), brt_part_of_stdio(i));
+            return brt_blame(brt_result_of(code, 0), brt_part_of_descriptor(number));
         }
     }
+    if (theirs->count > BRT_STDIO_COUNT) {
+        write_table(&command->passing, theirs);
+    }
     return brt_outcome(BERTH_OK, 0);
+}
+
+void brt_child_streams_close(const brt_command *command, const brt_inherited *theirs)
+{
+    for (uint32_t i = 0; i < BRT_STDIO_COUNT; i++) {
+        if (theirs->handles[i] && !brt_passing_find(&command->passing, i)) {
+            CloseHandle(theirs->handles[i]);
+        }
+    }
 }

@@ -3,9 +3,20 @@
 #include "objects/backend.h"
 #include "sys/errors.h"
 
+#define FILE_REPLACE_COMPLETION ((FILE_INFORMATION_CLASS)61)
+
 DWORD brt_associate(berth_port *port, HANDLE object, ULONG_PTR key)
 {
     return brt_code_unless(CreateIoCompletionPort(object, brt_iocp_of(port)->port, key, 0));
+}
+
+DWORD brt_dissociate(HANDLE object)
+{
+    void *port_and_key[2] = {NULL, NULL};
+    IO_STATUS_BLOCK outcome;
+    NTSTATUS status = NtSetInformationFile(object, &outcome, port_and_key, sizeof port_and_key,
+                                           FILE_REPLACE_COMPLETION);
+    return NT_SUCCESS(status) ? 0 : RtlNtStatusToDosError(status);
 }
 
 void brt_iocp_alert(berth_port *port)

@@ -13,8 +13,11 @@ enum {
     BRT_PACKET_WAKE
 };
 
-/* Has the port receive the packets of `object`, with `key`. This cannot be undone. */
+/* Has the port receive the packets of `object`, with `key`. */
 DWORD brt_associate(berth_port *port, HANDLE object, ULONG_PTR key);
+
+/* Undoes that, for another process: all duplicates of an object share one completion port. */
+DWORD brt_dissociate(HANDLE object);
 
 /* Posts a packet with no operation, and waits for as long as the system refuses it. */
 void brt_post_packet(const brt_iocp *iocp, ULONG_PTR key);

@@ -4,12 +4,12 @@
 #include "pipe/handover.h"
 
 #include "io/handover/socket.h"
+#include "iocp/queue.h"
 #include "pipe/pipe.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define FILE_REPLACE_COMPLETION ((FILE_INFORMATION_CLASS)61)
 #define MARK "\0berth-socket-1"
 #define MARK_WITH_UNREAD "\0berth-socket-2"
 #define BOTH_MARKS (sizeof MARK - 2) /* how many bytes they share */
@@ -75,16 +75,6 @@ static bool is_sealed(const message *in)
     return !memcmp((const char *)in + SEAL_AT, &began, sizeof began);
 }
 
-/* Duplicates share one completion port, and the receiver needs the socket on its own. */
-static DWORD leave_port(const berth_handle *socket)
-{
-    void *port_and_key[2] = {NULL, NULL};
-    IO_STATUS_BLOCK outcome;
-    NTSTATUS status = NtSetInformationFile(brt_object_of(socket), &outcome, port_and_key,
-                                           sizeof port_and_key, FILE_REPLACE_COMPLETION);
-    return NT_SUCCESS(status) ? 0 : RtlNtStatusToDosError(status);
-}
-
 /* The duplicate stays in the peer's process even if it never reads the message. So it is made last,
  * and not for a peer that has closed its end. */
 static brt_result send_begin(brt_op *op)
@@ -106,7 +96,8 @@ static brt_result send_begin(brt_op *op)
     if (!code && !PeekNamedPipe(brt_object_of(stream), NULL, 0, NULL, NULL, NULL)) {
         code = GetLastError() == ERROR_ACCESS_DENIED ? 0 : GetLastError(); /* it may be one-way */
     }
-    code = code || socket->is.kind == BRT_HANDLE_FOREIGN ? code : leave_port(socket);
+    code = code || socket->is.kind == BRT_HANDLE_FOREIGN ? code
+                                                         : brt_dissociate(brt_object_of(socket));
     code = code ? code
                 : brt_code_unless(!WSADuplicateSocketW(brt_socket_of(socket), peer, &out->socket));
     if (code) {

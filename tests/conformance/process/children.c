@@ -16,6 +16,13 @@ berth_completion try_spawn(berth_port *port, berth_process_options options)
     return AWAIT(&op, berth_process_spawn(port, op_ticket(&op), NULL, &options));
 }
 
+berth_completion try_spawn_with(berth_port *port, berth_process_options options,
+                                berth_process_extras extras)
+{
+    struct op op = {0};
+    return AWAIT(&op, berth_process_spawn_with(port, op_ticket(&op), NULL, &options, &extras));
+}
+
 berth_handle *take_pipe(berth_handle *process, berth_standard stream)
 {
     berth_handle *pipe;
@@ -23,13 +30,23 @@ berth_handle *take_pipe(berth_handle *process, berth_standard stream)
     return pipe;
 }
 
-struct child spawn(berth_port *port, berth_process_options options)
+static struct child child_from(berth_completion done, berth_process_options options)
 {
-    berth_completion done = try_spawn(port, options);
     CHECK_OK(done.status);
     bool piped = options.output == BERTH_STDIO_PIPE;
     return (struct child){done.opened, piped ? take_pipe(done.opened, BERTH_STANDARD_OUTPUT) : NULL,
                           done.bytes};
+}
+
+struct child spawn(berth_port *port, berth_process_options options)
+{
+    return child_from(try_spawn(port, options), options);
+}
+
+struct child spawn_with(berth_port *port, berth_process_options options,
+                        berth_process_extras extras)
+{
+    return child_from(try_spawn_with(port, options, extras), options);
 }
 
 struct child spawn_ready(berth_port *port, berth_process_options options, unsigned times)

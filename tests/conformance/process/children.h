@@ -10,6 +10,12 @@
 #define TEXTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define PUPPET(...) TEXTS(puppet_path(), __VA_ARGS__)
 
+/* Extras that pass the berth_passed values that are listed. */
+#define PASSING(...)                                                                               \
+    ((berth_process_extras){.size = sizeof(berth_process_extras),                                  \
+                            .passed = (berth_passed[]){__VA_ARGS__},                               \
+                            .passed_count = COUNT_OF(((berth_passed[]){__VA_ARGS__}))})
+
 #define KILLED ((uint64_t)BERTH_SIGKILL << 32 | 137)
 #define STOPPED ((uint64_t)BERTH_SIGTERM << 32 | 143)
 
@@ -17,6 +23,8 @@
 const char *puppet_folder(void);
 bool process_exists(uint64_t id); /* a zombie does */
 void end_stranger(uint64_t id); /* kills a process, and checks that it is not this one's to reap */
+void native_pipe_open(berth_native ends[2]); /* the reader and the writer, which block */
+void native_close(berth_native object);
 
 const char *puppet_path(void);
 
@@ -28,6 +36,10 @@ struct child {
 
 berth_completion try_spawn(berth_port *port, berth_process_options options);
 struct child spawn(berth_port *port, berth_process_options options);
+berth_completion try_spawn_with(berth_port *port, berth_process_options options,
+                                berth_process_extras extras);
+struct child spawn_with(berth_port *port, berth_process_options options,
+                        berth_process_extras extras);
 
 /* With its output piped, and once it has printed "ready" so many times. */
 struct child spawn_ready(berth_port *port, berth_process_options options, unsigned times);

@@ -31,6 +31,19 @@ bool process_exists(uint64_t id)
     return !kill((pid_t)id, 0);
 }
 
+void native_pipe_open(berth_native ends[2])
+{
+    int made[2];
+    CHECK_CALL(pipe2(made, O_CLOEXEC));
+    ends[0] = made[0];
+    ends[1] = made[1];
+}
+
+void native_close(berth_native object)
+{
+    CHECK_CALL(close((int)object));
+}
+
 static void check_childless(void)
 {
     CHECK(waitpid(-1, NULL, WNOHANG | __WALL) == -1 && errno == ECHILD);

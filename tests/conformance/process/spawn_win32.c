@@ -24,6 +24,19 @@ bool process_exists(uint64_t id)
     return exists;
 }
 
+void native_pipe_open(berth_native ends[2])
+{
+    HANDLE reader, writer;
+    CHECK(CreatePipe(&reader, &writer, NULL, 0));
+    ends[0] = (berth_native)reader;
+    ends[1] = (berth_native)writer;
+}
+
+void native_close(berth_native object)
+{
+    CHECK(CloseHandle((HANDLE)object));
+}
+
 void end_stranger(uint64_t id)
 {
     HANDLE process = OpenProcess(PROCESS_TERMINATE, FALSE, (DWORD)id);
@@ -85,5 +98,25 @@ TEST(win32_spawn, variable_is_replaced_whatever_its_case)
     CHECK_STR(output_of(port, options), "[new]");
     options.environment = TEXTS("mixed");
     CHECK_STR(output_of(port, options), "[unset]");
+    CHECK_OK(berth_port_destroy(port));
+}
+
+TEST(spawn, what_windows_cannot_give_a_child_is_refused)
+{
+    berth_port *port = port_with_workers(1);
+    berth_process_options options = OPTIONS(PUPPET("name"));
+    berth_process_extras extras = {.size = sizeof extras, .user = "Guest"};
+    berth_completion done = try_spawn_with(port, options, extras);
+    CHECK(done.status == BERTH_NOT_SUPPORTED && done.bytes == BERTH_SPAWN_USER);
+    extras = (berth_process_extras){.size = sizeof extras, .id_variable = "ID"};
+    CHECK_STATUS(try_spawn_with(port, options, extras).status, BERTH_NOT_SUPPORTED);
+
+    berth_handle *socket = tcp_pair_open(port).server;
+    berth_ticket ticket = {0};
+    extras = PASSING({.number = 0, .handle = socket});
+    CHECK_STATUS(berth_process_spawn_with(port, &ticket, NULL, &options, &extras),
+                 BERTH_NOT_SUPPORTED);
+    extras = PASSING({.number = 3, .native = berth_handle_native(socket)});
+    CHECK_STATUS(berth_process_spawn_with(port, &ticket, NULL, &options, &extras), BERTH_IN_USE);
     CHECK_OK(berth_port_destroy(port));
 }

@@ -80,6 +80,16 @@ berth_status berth_process_wait(berth_handle *process, berth_ticket *ticket)
     return brt_start_plain(process, ticket, &wait_provider);
 }
 
+berth_status berth_process_usage(berth_handle *process, berth_usage *usage)
+{
+    if (!usage) {
+        return BERTH_INVALID_ARGUMENT;
+    }
+    *usage = (berth_usage){0};
+    berth_status status = brt_handle_lock(process, BRT_ON(PROCESS));
+    return status ? status : brt_handle_unlock_with(process, brt_child_usage(process, usage));
+}
+
 berth_status berth_process_signal(berth_handle *process, berth_process_scope scope, int number)
 {
     berth_status status = brt_handle_lock(process, BRT_ON(PROCESS));

@@ -41,6 +41,7 @@ brt_child *brt_child_of(berth_handle *handle);
 
 /* With the handle locked. */
 berth_status brt_child_signal(berth_handle *handle, bool descendants, int number);
+berth_status brt_child_usage(berth_handle *handle, berth_usage *usage);
 
 /* A step gives the wait's `bytes`; or BRT_LATER, where the system cannot announce an exit. */
 extern const brt_system_op brt_system_child_wait;

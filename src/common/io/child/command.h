@@ -2,7 +2,7 @@
 #ifndef BRT_IO_CHILD_COMMAND_H
 #define BRT_IO_CHILD_COMMAND_H
 
-#include <berth.h>
+#include "io/child/passed.h"
 
 #define BRT_STDIO_COUNT 3
 
@@ -16,16 +16,28 @@ typedef struct brt_command {
         char *path;
     } stdio[BRT_STDIO_COUNT];
     uint32_t flags;
+    char *user, *id_variable; /* or null */
+    brt_passing passing;
     void *environment; /* this process's, from brt_environment_copy */
 } brt_command;
 
-/* `*made` is null after a refusal, and a null command may be freed. */
-berth_status brt_command_make(const berth_process_options *given, brt_command **made);
+/* What a starting call was given, once it is checked. */
+typedef struct brt_request {
+    berth_process_options options;
+    berth_process_extras extras;
+} brt_request;
+
+berth_status brt_request_read(const berth_process_options *options,
+                              const berth_process_extras *extras, brt_request *request);
+
+/* It takes over `passing`, unless it gives null for lack of memory. A null command may be freed. */
+brt_command *brt_command_make(const brt_request *request, brt_passing *passing);
 void brt_command_free(brt_command *command);
 
-static inline berth_spawn_part brt_part_of_stdio(size_t index)
+static inline berth_spawn_part brt_part_of_descriptor(size_t number)
 {
-    return (berth_spawn_part)(BERTH_SPAWN_INPUT + index);
+    return number < BRT_STDIO_COUNT ? (berth_spawn_part)(BERTH_SPAWN_INPUT + number)
+                                    : BERTH_SPAWN_PASSED;
 }
 
 /* The system's: this process's variables in the system's own characters, each with its terminator,

@@ -1,5 +1,6 @@
 common_sources += files(
   'child.c',
   'command.c',
+  'passed.c',
   'spawn.c',
 )

@@ -30,7 +30,9 @@ static brt_result start_child(berth_port *port, spawn_args *args)
 static void perform(brt_work *work, brt_worker *worker)
 {
     brt_op *op = brt_op_of_work(work);
-    brt_op_report(op, start_child(worker->port, args_of(op)));
+    brt_result result = start_child(worker->port, args_of(op));
+    brt_passing_free(&args_of(op)->command->passing); /* here, since a close may wait */
+    brt_op_report(op, result);
 }
 
 static brt_next start(brt_op *op)
@@ -64,14 +66,43 @@ static const brt_provider provider = {
     .describe = describe,
 };
 
-berth_status berth_process_spawn(berth_port *port, berth_ticket *ticket, void *key,
-                                 const berth_process_options *options)
+static berth_status start_request(berth_port *port, brt_op *op, void *key,
+                                  const brt_request *request)
+{
+    brt_passing passing = {0};
+    berth_handle *handles[BERTH_PASSED_MAX];
+    berth_status status =
+        brt_passing_begin(&passing, port, request->extras.passed, request->extras.passed_count);
+    size_t count = brt_passing_take_handles(&passing, handles);
+    if (!status && !(args_of(op)->command = brt_command_make(request, &passing))) {
+        status = BERTH_NO_MEMORY;
+    }
+    brt_passing_free(&passing);
+    brt_worker *worker = brt_port_ref(port);
+    status = brt_start_on_port(port, op, key, status);
+    brt_passing_conclude(handles, count, !status);
+    brt_port_unref(port, worker);
+    return status;
+}
+
+berth_status berth_process_spawn_with(berth_port *port, berth_ticket *ticket, void *key,
+                                      const berth_process_options *options,
+                                      const berth_process_extras *extras)
 {
     berth_status status = brt_op_claim(ticket, &provider);
     if (status) {
         return status;
     }
     brt_op *op = brt_op_of(ticket);
-    args_of(op)->opened = NULL;
-    return brt_start_on_port(port, op, key, brt_command_make(options, &args_of(op)->command));
+    *args_of(op) = (spawn_args){0};
+    brt_request request;
+    status = brt_port_check(port);
+    status = status ? status : brt_request_read(options, extras, &request);
+    return status ? brt_op_refuse(op, status) : start_request(port, op, key, &request);
+}
+
+berth_status berth_process_spawn(berth_port *port, berth_ticket *ticket, void *key,
+                                 const berth_process_options *options)
+{
+    return berth_process_spawn_with(port, ticket, key, options, NULL);
 }

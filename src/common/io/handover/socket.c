@@ -2,7 +2,7 @@
  * closes the handle, and its reference keeps the native value open until it is delivered. */
 #include "io/handover/socket.h"
 
-#include "core/close.h"
+#include "io/handover/move.h"
 
 #include <stdlib.h>
 
@@ -44,14 +44,9 @@ static berth_status check_sendable(const berth_handle *socket, const berth_handl
         !socket->is.family) {
         return BERTH_INVALID_ARGUMENT;
     }
-    bool busy = socket->flags & BRT_HANDLE_COVERED;
-    for (unsigned queue = 0; queue < BRT_QUEUES; queue++) {
-        busy = busy || socket->queues[queue].first;
-    }
-    return busy ? BERTH_IN_USE : BERTH_OK;
+    return brt_move_is_blocked(socket) ? BERTH_IN_USE : BERTH_OK;
 }
 
-/* Keeps the program's operations off the socket until it is known whether the send has started. */
 static berth_status reserve(berth_handle *socket, const berth_handle *stream)
 {
     berth_status status = brt_handle_lock(socket, SOCKETS | BRT_ON(FOREIGN));
@@ -63,23 +58,9 @@ static berth_status reserve(berth_handle *socket, const berth_handle *stream)
         status = brt_unread_pack(socket);
     }
     if (!status) {
-        socket->flags |= BRT_HANDLE_COVERED;
-        brt_handle_take(socket);
+        brt_move_reserve(socket);
     }
     return brt_handle_unlock_with(socket, status);
-}
-
-/* Either way a reference is left to drop: the close's, or that of the send that was refused. */
-static void end_reservation(berth_handle *socket, bool started)
-{
-    brt_lock_take(&socket->home.lock);
-    socket->flags &= ~BRT_HANDLE_COVERED;
-    if (started) {
-        socket->is.adopted = true; /* like an adopted one, it outlives its close */
-        brt_close_begin(socket, NULL, NULL);
-    }
-    brt_lock_drop(&socket->home.lock);
-    brt_handle_drop(socket);
 }
 
 berth_status berth_send_socket(berth_handle *stream, berth_ticket *ticket, berth_handle *socket)
@@ -97,7 +78,7 @@ berth_status berth_send_socket(berth_handle *stream, berth_ticket *ticket, berth
     berth_port *port = socket->home.port;
     brt_worker *worker = brt_port_ref(port);
     status = brt_start_on_handle(stream, op, BERTH_OK);
-    end_reservation(socket, !status);
+    brt_move_conclude(socket, !status);
     brt_port_unref(port, worker);
     return status;
 }

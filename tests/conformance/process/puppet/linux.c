@@ -4,7 +4,9 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 const int puppet_stop_signal = SIGTERM;
@@ -39,6 +41,16 @@ bool puppet_has_pipe(unsigned long value)
 {
     struct stat about;
     return !fstat((int)value, &about) && S_ISFIFO(about.st_mode);
+}
+
+bool puppet_write(int descriptor, const char *text)
+{
+    return write(descriptor, text, strlen(text)) > 0;
+}
+
+double puppet_processor_time(void)
+{
+    return (double)clock() / CLOCKS_PER_SEC;
 }
 
 void puppet_sleep(unsigned seconds)

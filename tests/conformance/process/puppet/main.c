@@ -46,6 +46,28 @@ static int copy_input(void)
     return ferror(stdin);
 }
 
+/* Touches so many MiB, and computes for a tenth of a second. */
+static int use_resources(size_t mebibytes)
+{
+    volatile char *memory = malloc(mebibytes << 20);
+    for (size_t at = 0; memory && at < mebibytes << 20; at += 1024)
+        memory[at] = 1;
+    while (puppet_processor_time() < 0.1) {
+    }
+    free((void *)memory);
+    return 0;
+}
+
+/* Writes its own number to each descriptor. */
+static int greet(char **numbers)
+{
+    for (; *numbers; numbers++) {
+        if (!puppet_write((int)strtol(*numbers, NULL, 10), *numbers))
+            return 1;
+    }
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
     argv = puppet_arguments(argv);
@@ -65,6 +87,12 @@ int main(int argc, char **argv)
         return (int)number;
     if (!strcmp(action, "has-pipe"))
         return puppet_has_pipe(number);
+    if (!strcmp(action, "has-named-pipe"))
+        return puppet_has_pipe(strtoul(puppet_variable("PIPE"), NULL, 10));
+    if (!strcmp(action, "greet"))
+        return greet(argv + 2);
+    if (!strcmp(action, "use"))
+        return use_resources(number);
     if (!strcmp(action, "sleep"))
         return sleep_when_ready();
     if (!strcmp(action, "polite"))

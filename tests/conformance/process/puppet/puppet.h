@@ -21,6 +21,12 @@ extern const int puppet_stop_signal;
 /* Whether a descriptor or handle with that value is an open pipe. */
 bool puppet_has_pipe(unsigned long value);
 
+/* Writes to one of the C library's descriptors. */
+bool puppet_write(int descriptor, const char *text);
+
+/* In seconds, so far. */
+double puppet_processor_time(void);
+
 void puppet_sleep(unsigned seconds);
 
 #endif

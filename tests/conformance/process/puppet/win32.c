@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <windows.h>
 
 #define TEXT_MAX 32768
@@ -80,6 +81,18 @@ bool puppet_start_sleeper(void)
 bool puppet_has_pipe(unsigned long value)
 {
     return GetFileType((HANDLE)(uintptr_t)value) == FILE_TYPE_PIPE;
+}
+
+bool puppet_write(int descriptor, const char *text)
+{
+    return _write(descriptor, text, (unsigned)strlen(text)) > 0;
+}
+
+double puppet_processor_time(void)
+{
+    FILETIME began, ended, system, user;
+    GetProcessTimes(GetCurrentProcess(), &began, &ended, &system, &user);
+    return ((double)system.dwLowDateTime + user.dwLowDateTime) / 1e7;
 }
 
 void puppet_sleep(unsigned seconds)
