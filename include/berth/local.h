@@ -24,6 +24,13 @@
 BERTH_API berth_status berth_local_listen(berth_port *port, const char *name,
                                           berth_handle **listener);
 
+/* berth_local_listen, for a name in the system's own form, with a choice of who may connect. On
+ * Linux the socket's file has exactly `mode`, whatever the umask, before anyone can. On Windows the
+ * pipe admits every signed-in user if `mode` has 0002, and otherwise only this one. Gives
+ * BERTH_INVALID_ARGUMENT for a plain or abstract name, or a mode above 0777. */
+BERTH_API berth_status berth_local_listen_with_mode(berth_port *port, const char *name,
+                                                    uint32_t mode, berth_handle **listener);
+
 /* Completes with the stream in `opened`, or with BERTH_REFUSED if nothing listens. While the
  * listener is too busy to take it, the connect waits. A starting call, which can also give
  * BERTH_NAME_TOO_LONG. */

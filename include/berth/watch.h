@@ -1,4 +1,4 @@
-/* Watching a file, a directory or a whole tree for changes. Both calls are starting calls. A watch
+/* Watching a file, a directory or a whole tree for changes. All calls are starting calls. A watch
  * is a handle, and berth_close ends it. */
 #ifndef BERTH_WATCH_H
 #define BERTH_WATCH_H
@@ -36,6 +36,14 @@ typedef struct berth_change {
  */
 BERTH_API berth_status berth_watch_open(berth_port *port, berth_ticket *ticket, void *key,
                                         const char *path, uint32_t flags);
+
+/* berth_watch_open, for a file system that sends no events, such as one that other machines write
+ * to. While a read waits, the watch describes everything that it covers, pauses for `interval`,
+ * which must not be 0, and looks again. It reports the differences in names, identities, sizes,
+ * modes and times of modification, so it misses what is undone between two looks. */
+BERTH_API berth_status berth_watch_open_polling(berth_port *port, berth_ticket *ticket, void *key,
+                                                const char *path, uint32_t flags,
+                                                berth_time interval);
 
 /* Waits for changes, and completes with 1 to `capacity` of them, oldest first, and their number in
  * `bytes`. `changes` belongs to berth until then. Reads complete in starting order, and one that is

@@ -150,5 +150,10 @@ berth_status scenario_watches(void)
     berth_handle *watch = result.opened;
     TRY(watch_additions(watch));
     AWAIT(berth_close(watch, &ticket));
+    TRY(remove_leftovers());
+    AWAIT(berth_watch_open_polling(port, &ticket, NULL, ".", BERTH_WATCH_TREE, 1));
+    watch = result.opened;
+    TRY(watch_additions(watch));
+    AWAIT(berth_close(watch, &ticket));
     return remove_leftovers();
 }

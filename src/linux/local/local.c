@@ -7,6 +7,7 @@
 #include "process/claims.h"
 #include "step/step.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -121,10 +122,20 @@ void brt_local_unlink(berth_handle *listener)
     free(file);
 }
 
-berth_status brt_local_listen(berth_handle *handle, const char *text)
+/* Whoever may write to the directory could have put a link there. Refusing one may need /proc. */
+static berth_status set_mode(const char *path, uint32_t mode)
+{
+    struct stat about;
+    bool done =
+        !fchmodat(AT_FDCWD, path, mode, AT_SYMLINK_NOFOLLOW) ||
+        (errno == ENOTSUP && !lstat(path, &about) && S_ISSOCK(about.st_mode) && !chmod(path, mode));
+    return done ? BERTH_OK : brt_fail_errno();
+}
+
+berth_status brt_local_listen_with_mode(berth_handle *handle, const char *text, uint32_t mode)
 {
     local_name name;
-    if (!read_name(text, &name)) {
+    if (!read_name(text, &name) || (name.abstract && mode != BRT_NO_MODE)) {
         return BERTH_INVALID_ARGUMENT;
     }
     int error = name.plain ? brt_check_peers_known() : 0;
@@ -153,7 +164,8 @@ berth_status brt_local_listen(berth_handle *handle, const char *text)
         unlink(text);
         return status;
     }
-    return brt_checked(listen(socket, INT32_MAX));
+    status = mode == BRT_NO_MODE ? BERTH_OK : set_mode(text, mode);
+    return status ? status : brt_checked(listen(socket, INT32_MAX));
 }
 
 /* A Unix socket connects at once, or not at all: a full backlog cannot be waited on. */
@@ -187,3 +199,8 @@ static brt_result attempt_connect(brt_op *op)
 }
 
 const brt_system_op brt_system_local_connect = {.attempt = attempt_connect};
+
+berth_status brt_local_listen(berth_handle *handle, const char *text)
+{
+    return brt_local_listen_with_mode(handle, text, BRT_NO_MODE);
+}

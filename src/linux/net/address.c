@@ -1,5 +1,6 @@
 #include "net/address.h"
 
+#include "io/name/lookup.h"
 #include "sys/errors.h"
 
 #include <arpa/inet.h>
@@ -74,27 +75,32 @@ void brt_library_pin(void)
     }
 }
 
-static berth_status status_of_lookup(int error)
+static brt_result failed_lookup(int error)
 {
-    switch (error) {
-    case EAI_MEMORY:
-        return BERTH_NO_MEMORY;
-    case EAI_AGAIN:
-        return BERTH_TRY_AGAIN;
-    default:
-        return BERTH_HOST_NOT_FOUND;
+    if (error == EAI_SYSTEM) {
+        return (brt_result){.status = brt_status_of(errno), .native_error = errno};
     }
+    berth_status status = error == EAI_MEMORY     ? BERTH_NO_MEMORY
+                          : error == EAI_AGAIN    ? BERTH_TRY_AGAIN
+                          : error == EAI_OVERFLOW ? BERTH_NAME_TOO_LONG
+                                                  : BERTH_HOST_NOT_FOUND;
+    return (brt_result){.status = status, .native_error = error};
+}
+
+brt_result brt_name_of_address(const berth_address *address, char name[BRT_HOST_MAX + 1])
+{
+    brt_sockaddr native;
+    socklen_t length = brt_sockaddr_from(address, &native);
+    int error = getnameinfo(&native.any, length, name, BRT_HOST_MAX + 1, NULL, 0, NI_NAMEREQD);
+    return error ? failed_lookup(error) : brt_outcome(BERTH_OK, strlen(name));
 }
 
 brt_result brt_resolve(const char *host, berth_address *addresses, size_t capacity)
 {
     struct addrinfo *list;
     int error = getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &list);
-    if (error == EAI_SYSTEM) {
-        return (brt_result){.status = brt_status_of(errno), .native_error = errno};
-    }
     if (error) {
-        return (brt_result){.status = status_of_lookup(error), .native_error = error};
+        return failed_lookup(error);
     }
     size_t count = 0;
     for (const struct addrinfo *one = list; one && count < capacity; one = one->ai_next) {

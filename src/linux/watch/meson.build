@@ -1,4 +1,5 @@
 system_sources += files(
   'inotify.c',
+  'poll.c',
   'tree.c',
 )

@@ -113,16 +113,22 @@ static brt_result measure(brt_op *op)
     return result;
 }
 
+DWORD brt_describe_path(const char *path, bool follows, berth_file_info *info)
+{
+    HANDLE object;
+    DWORD code = brt_open_object(path, FILE_READ_ATTRIBUTES,
+                                 follows ? 0 : FILE_FLAG_OPEN_REPARSE_POINT, &object);
+    if (!code) {
+        code = brt_describe_object(object, info);
+        CloseHandle(object);
+    }
+    return code;
+}
+
 static brt_result describe(brt_op *op)
 {
     const brt_path_args *args = brt_path_args_of(op);
-    DWORD options = args->describe.follows ? 0 : FILE_FLAG_OPEN_REPARSE_POINT;
-    HANDLE object;
-    DWORD code = brt_open_object(args->path, FILE_READ_ATTRIBUTES, options, &object);
-    if (!code) {
-        code = brt_describe_object(object, args->describe.info);
-        CloseHandle(object);
-    }
+    DWORD code = brt_describe_path(args->path, args->describe.follows, args->describe.info);
     return brt_result_of(code, code ? 0 : args->describe.info->size);
 }
 

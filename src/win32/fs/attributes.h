@@ -15,6 +15,7 @@ typedef struct brt_facts {
 berth_file_info brt_info_of(brt_facts facts);
 
 DWORD brt_describe_object(HANDLE object, berth_file_info *info);
+DWORD brt_describe_path(const char *path, bool follows, berth_file_info *info);
 
 /* The attributes of a new file with that mode. */
 static inline DWORD brt_attributes_for(uint32_t mode)

@@ -1,6 +1,7 @@
 /* IP addresses: their native form, their text, and looking them up. */
 #include "net/address.h"
 
+#include "io/name/lookup.h"
 #include "sys/errors.h"
 #include "sys/path.h"
 
@@ -91,4 +92,19 @@ brt_result brt_resolve_host(const char *host, berth_address *addresses, size_t c
     }
     FreeAddrInfoW(list);
     return brt_result_of(count ? 0 : WSANO_DATA, count);
+}
+
+brt_result brt_name_of_address(const berth_address *address, char name[BRT_HOST_MAX + 1])
+{
+    SOCKADDR_INET native;
+    int length = brt_address_to_native(address, &native);
+    wchar_t wide[NI_MAXHOST];
+    DWORD code = (DWORD)GetNameInfoW((const SOCKADDR *)&native, length, wide, ARRAYSIZE(wide), NULL,
+                                     0, NI_NAMEREQD);
+    if (code) {
+        return brt_result_of(code, 0);
+    }
+    int size = WideCharToMultiByte(CP_UTF8, 0, wide, -1, name, BRT_HOST_MAX + 1, NULL, NULL);
+    return size ? brt_outcome(BERTH_OK, (uint64_t)size - 1)
+                : brt_failure(BERTH_NAME_TOO_LONG, GetLastError());
 }

@@ -2,6 +2,7 @@ system_sources += files(
   'accept.c',
   'address.c',
   'connect.c',
+  'interfaces.c',
   'option.c',
   'readiness.c',
   'socket.c',

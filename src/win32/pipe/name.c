@@ -9,19 +9,32 @@
 
 #define PIPES "\\\\.\\pipe\\"
 
+typedef struct rights {
+    union {
+        ACL list;
+        BYTE list_room[sizeof(ACL) + 2 * (sizeof(ACCESS_ALLOWED_ACE) + SECURITY_MAX_SID_SIZE)];
+    };
+    SECURITY_DESCRIPTOR descriptor;
+} rights;
+
 /* The process's user: found once, and then only read. */
 static struct {
     union {
         TOKEN_USER token;
         BYTE token_room[sizeof(TOKEN_USER) + SECURITY_MAX_SID_SIZE];
     };
-    union {
-        ACL list;
-        BYTE list_room[sizeof(ACL) + sizeof(ACCESS_ALLOWED_ACE) + SECURITY_MAX_SID_SIZE];
-    };
-    SECURITY_DESCRIPTOR descriptor;
+    rights own, shared;
     char text[192];
 } user;
+
+static bool give_to(rights *self, PSID owner)
+{
+    return InitializeAcl(&self->list, sizeof self->list_room, ACL_REVISION) &&
+           AddAccessAllowedAce(&self->list, ACL_REVISION, FILE_ALL_ACCESS, owner) &&
+           InitializeSecurityDescriptor(&self->descriptor, SECURITY_DESCRIPTOR_REVISION) &&
+           SetSecurityDescriptorOwner(&self->descriptor, owner, FALSE) &&
+           SetSecurityDescriptorDacl(&self->descriptor, TRUE, &self->list, FALSE);
+}
 
 static bool describe_user(void)
 {
@@ -32,11 +45,9 @@ static bool describe_user(void)
     }
     snprintf(user.text, sizeof user.text, "%s", text);
     LocalFree(text);
-    return InitializeAcl(&user.list, sizeof user.list_room, ACL_REVISION) &&
-           AddAccessAllowedAce(&user.list, ACL_REVISION, FILE_ALL_ACCESS, sid) &&
-           InitializeSecurityDescriptor(&user.descriptor, SECURITY_DESCRIPTOR_REVISION) &&
-           SetSecurityDescriptorOwner(&user.descriptor, sid, FALSE) &&
-           SetSecurityDescriptorDacl(&user.descriptor, TRUE, &user.list, FALSE);
+    SID signed_in = {SID_REVISION, 1, {SECURITY_NT_AUTHORITY}, {SECURITY_AUTHENTICATED_USER_RID}};
+    return give_to(&user.own, sid) && give_to(&user.shared, sid) &&
+           AddAccessAllowedAce(&user.shared.list, ACL_REVISION, BRT_PIPE_CLIENT_RIGHTS, &signed_in);
 }
 
 static BOOL WINAPI find_user(INIT_ONCE *once, void *code, void **unused)
@@ -127,7 +138,13 @@ void brt_pipe_path_unique(wchar_t *path)
 
 DWORD brt_pipe_security(SECURITY_ATTRIBUTES *security)
 {
-    *security = (SECURITY_ATTRIBUTES){sizeof *security, &user.descriptor, FALSE};
+    *security = (SECURITY_ATTRIBUTES){sizeof *security, &user.own.descriptor, FALSE};
+    return know_user();
+}
+
+DWORD brt_pipe_public_security(SECURITY_ATTRIBUTES *security)
+{
+    *security = (SECURITY_ATTRIBUTES){sizeof *security, &user.shared.descriptor, FALSE};
     return know_user();
 }
 

@@ -25,6 +25,14 @@ DWORD brt_user_sid(const char **text);
 /* Makes the process's user a pipe's owner and its only user. By default everyone may read one. */
 DWORD brt_pipe_security(SECURITY_ATTRIBUTES *security);
 
+/* All that a client needs. GENERIC_WRITE would add the right to make instances of the pipe, and so
+ * to take its other clients. */
+#define BRT_PIPE_CLIENT_RIGHTS                                                                     \
+    ((FILE_GENERIC_READ | FILE_GENERIC_WRITE) & ~(DWORD)FILE_CREATE_PIPE_INSTANCE)
+
+/* The same owner, and those rights for every signed-in user. */
+DWORD brt_pipe_public_security(SECURITY_ATTRIBUTES *security);
+
 /* ERROR_ACCESS_DENIED if another user made the pipe: anyone can take a name that is free. */
 DWORD brt_pipe_check_owner(HANDLE pipe);
 

@@ -14,12 +14,13 @@
 typedef struct listening {
     brt_pipe_name name;
     HANDLE marker; /* or null */
+    bool is_public;
 } listening;
 
-static DWORD create(const wchar_t *path, DWORD mode, DWORD instances, HANDLE *made)
+static DWORD create(const wchar_t *path, DWORD mode, DWORD instances, bool is_public, HANDLE *made)
 {
     SECURITY_ATTRIBUTES security;
-    DWORD code = brt_pipe_security(&security);
+    DWORD code = (is_public ? brt_pipe_public_security : brt_pipe_security)(&security);
     if (code) {
         return code;
     }
@@ -52,8 +53,8 @@ static DWORD add_instance(berth_handle *listener, DWORD first, bool check_owner)
 {
     const listening *state = brt_device_of(listener)->memory;
     HANDLE pipe;
-    DWORD code =
-        create(state->name.path, PIPE_ACCESS_DUPLEX | first, PIPE_UNLIMITED_INSTANCES, &pipe);
+    DWORD code = create(state->name.path, PIPE_ACCESS_DUPLEX | first, PIPE_UNLIMITED_INSTANCES,
+                        state->is_public, &pipe);
     code = code ? code : associate_or_close(listener->home.port, pipe, check_owner);
     if (!code) {
         brt_store_relaxed(&listener->native, (berth_native)pipe);
@@ -67,8 +68,8 @@ static DWORD take_name(berth_handle *listener, listening *state)
         return add_instance(listener, FILE_FLAG_FIRST_PIPE_INSTANCE, false);
     }
     HANDLE marker;
-    DWORD code =
-        create(state->name.marker, PIPE_ACCESS_DUPLEX | FILE_FLAG_FIRST_PIPE_INSTANCE, 1, &marker);
+    DWORD code = create(state->name.marker, PIPE_ACCESS_DUPLEX | FILE_FLAG_FIRST_PIPE_INSTANCE, 1,
+                        false, &marker);
     if (code) {
         return code;
     }
@@ -78,7 +79,7 @@ static DWORD take_name(berth_handle *listener, listening *state)
     return code == ERROR_ACCESS_DENIED ? add_instance(listener, 0, true) : code;
 }
 
-berth_status brt_iocp_local_listen(berth_handle *handle, const char *name)
+berth_status brt_local_listen_with_mode(berth_handle *handle, const char *name, uint32_t mode)
 {
     listening *state = calloc(1, sizeof *state);
     if (!state) {
@@ -86,6 +87,10 @@ berth_status brt_iocp_local_listen(berth_handle *handle, const char *name)
     }
     brt_device_of(handle)->memory = state;
     DWORD code = brt_pipe_name_of(name, &state->name);
+    if (!code && state->name.marker[0] && mode != BRT_NO_MODE) {
+        return BERTH_INVALID_ARGUMENT;
+    }
+    state->is_public = mode != BRT_NO_MODE && (mode & 0002);
     code = code ? code : take_name(handle, state);
     bool taken = code == ERROR_ACCESS_DENIED || code == ERROR_PIPE_BUSY;
     return taken ? brt_fail(BERTH_ADDRESS_IN_USE, (int32_t)code) : brt_checked(code);
@@ -142,7 +147,7 @@ bool brt_may_carry_messages(HANDLE object)
  * starts by reading bytes, which would run messages together; changing that takes a right. */
 static DWORD open_other_programs(const wchar_t *path, HANDLE *made)
 {
-    static const DWORD accesses[] = {GENERIC_READ | GENERIC_WRITE,
+    static const DWORD accesses[] = {GENERIC_READ | GENERIC_WRITE, BRT_PIPE_CLIENT_RIGHTS,
                                      GENERIC_READ | FILE_WRITE_ATTRIBUTES, GENERIC_READ,
                                      GENERIC_WRITE | FILE_READ_ATTRIBUTES};
     DWORD code = ERROR_ACCESS_DENIED;
@@ -183,7 +188,8 @@ berth_status brt_iocp_pipe(berth_port *port, berth_native ends[2])
     brt_pipe_path_unique(path);
     HANDLE reader;
     HANDLE writer;
-    DWORD code = create(path, PIPE_ACCESS_INBOUND | FILE_FLAG_FIRST_PIPE_INSTANCE, 1, &reader);
+    DWORD code =
+        create(path, PIPE_ACCESS_INBOUND | FILE_FLAG_FIRST_PIPE_INSTANCE, 1, false, &reader);
     if (code) {
         return brt_checked(code);
     }
@@ -198,3 +204,8 @@ berth_status brt_iocp_pipe(berth_port *port, berth_native ends[2])
 }
 
 const brt_system_op brt_system_local_connect = {.begin = connect_pipe};
+
+berth_status brt_iocp_local_listen(berth_handle *handle, const char *name)
+{
+    return brt_local_listen_with_mode(handle, name, BRT_NO_MODE);
+}

@@ -1,5 +1,6 @@
 system_sources += files(
   'directory_changes.c',
   'paths.c',
+  'poll.c',
   'tree.c',
 )

@@ -5,6 +5,7 @@ conformance_sources += files(
   'sandbox.c',
   'watch.c',
   'watch_model.c',
+  'watch_polling.c',
 )
 conformance_sources += files(system + '.c')
 if not windows

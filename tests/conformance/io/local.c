@@ -1,6 +1,7 @@
 /* What is particular to local streams and pipes. stream.c has the rest. */
 #include "links.h"
 
+#include <stdio.h>
 #include <string.h>
 
 static berth_handle *listen_on(berth_port *port, const char *name)
@@ -190,5 +191,45 @@ TEST(local, calls_refuse_bad_arguments)
     CHECK_INVALID(berth_pipe_open(port, &made, NULL));
     CHECK_EQ(port_stats(port).handles, 0);
     CHECK_INVALID(berth_local_address(link_open(port, LOCAL).writer, &(berth_address){0}));
+    CHECK_OK(berth_port_destroy(port));
+}
+
+/* win32/pipes.c checks a pipe's rights. */
+static void check_mode(berth_handle *client, const char *name, uint32_t mode)
+{
+    if (on_windows())
+        return;
+    berth_file_info info;
+    struct op op = {0};
+    AWAIT_OK(&op,
+             berth_file_describe(berth_handle_port(client), op_ticket(&op), NULL, name, 0, &info));
+    CHECK_EQ(info.mode, mode);
+}
+
+TEST(local, listener_with_a_mode_has_it_and_needs_a_name_of_the_systems)
+{
+    berth_port *port = port_with_workers(1);
+    berth_handle *listener;
+    CHECK_STATUS(berth_local_listen_with_mode(port, local_name(), 0666, &listener),
+                 BERTH_INVALID_ARGUMENT);
+    CHECK_STATUS(berth_local_listen_with_mode(port, BERTH_LOCAL_ABSTRACT "a", 0666, &listener),
+                 BERTH_INVALID_ARGUMENT);
+    char name[BERTH_LOCAL_NAME_MAX];
+    snprintf(name, sizeof name, "%s%s", on_windows() ? "\\\\.\\pipe\\" : "/tmp/", local_name());
+    CHECK_STATUS(berth_local_listen_with_mode(port, name, UINT32_MAX, &listener),
+                 BERTH_INVALID_ARGUMENT);
+    static const uint32_t modes[] = {0600, 0660, 0666};
+    for (size_t i = 0; i < COUNT_OF(modes); i++) {
+        CHECK_OK(berth_local_listen_with_mode(port, name, modes[i], &listener));
+        struct op op = {0};
+        berth_handle *client =
+            AWAIT_OK(&op, berth_local_connect(port, op_ticket(&op), NULL, name)).opened;
+        berth_handle *server = accept_one(listener);
+        check_carries(client, server);
+        check_mode(client, name, modes[i]);
+        close_and_wait(client);
+        close_and_wait(server);
+        close_and_wait(listener);
+    }
     CHECK_OK(berth_port_destroy(port));
 }

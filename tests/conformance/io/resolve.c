@@ -1,6 +1,7 @@
 /* Names. None of these reaches a name server. */
 #include "links.h"
 
+#include <stdio.h>
 #include <string.h>
 
 /* A name with an empty label cannot be put in a query. */
@@ -34,6 +35,60 @@ TEST_WITH_WORKERS(resolve, localhost_gives_loopback_addresses_within_the_capacit
         for (size_t i = 0; i < op.result.bytes; i++)
             CHECK(same_address(found[i], loopback((berth_family)found[i].family, 80)));
     }
+    CHECK_OK(berth_port_destroy(port));
+}
+
+TEST_WITH_WORKERS(resolve, loopback_address_gives_a_name_that_fits_or_is_refused)
+{
+    berth_port *port = port_with_workers(workers);
+    berth_address address = loopback(BERTH_IPV4, 80), mapped;
+    char name[BERTH_HOST_NAME_MAX], again[BERTH_HOST_NAME_MAX];
+    struct op op = {0};
+    AWAIT_OK(&op, berth_resolve_address(port, op_ticket(&op), name, &address, name, sizeof name));
+    size_t length = strlen(name);
+    CHECK(op.result.key == name && op.result.bytes == length && length > 0);
+    CHECK_STATUS(berth_address_parse(name, 0, &mapped), BERTH_INVALID_ARGUMENT);
+
+    CHECK_OK(berth_address_parse("::ffff:127.0.0.1", 0, &mapped));
+    AWAIT_OK(&op, berth_resolve_address(port, op_ticket(&op), NULL, &mapped, again, length + 1));
+    CHECK_STR(again, name);
+    AWAIT_STATUS(&op, berth_resolve_address(port, op_ticket(&op), NULL, &address, again, length),
+                 BERTH_NAME_TOO_LONG);
+    CHECK_STATUS(berth_resolve_address(port, op_ticket(&op), NULL, &address, NULL, 1),
+                 BERTH_INVALID_ARGUMENT);
+    CHECK_STATUS(berth_resolve_address(port, op_ticket(&op), NULL, &(berth_address){0}, name, 9),
+                 BERTH_INVALID_ARGUMENT);
+    CHECK_OK(berth_port_destroy(port));
+}
+
+TEST(interfaces, are_counted_and_include_the_loopback_one)
+{
+    berth_port *port = port_with_workers(1);
+    struct op op = {0};
+    AWAIT_STATUS(&op, berth_interface_list(port, op_ticket(&op), NULL, NULL, 0), BERTH_TOO_LARGE);
+    size_t capacity = op.result.bytes + 64; /* others may add some meanwhile */
+    berth_interface *all = calloc(capacity, sizeof *all);
+    AWAIT_OK(&op, berth_interface_list(port, op_ticket(&op), NULL, all, capacity));
+    const berth_interface *own = NULL;
+    for (size_t i = 0; i < op.result.bytes; i++) {
+        CHECK(all[i].index && all[i].name[0] && !all[i].address.port);
+        CHECK_LE(all[i].prefix_length, all[i].address.family == BERTH_IPV4 ? 32 : 128);
+        own = same_address(all[i].address, loopback(BERTH_IPV4, 0)) ? &all[i] : own;
+    }
+    CHECK(own && (own->flags & BERTH_INTERFACE_LOOPBACK) && (own->flags & BERTH_INTERFACE_UP));
+    CHECK(own->prefix_length == 8 && !own->hardware_size);
+    char scoped[sizeof own->name + 8];
+    berth_address parsed;
+    snprintf(scoped, sizeof scoped, "fe80::1%%%s", own->name);
+    CHECK_OK(berth_address_parse(scoped, 0, &parsed));
+    CHECK_EQ(parsed.scope, own->index);
+
+    memset(all, 0, 2 * sizeof *all);
+    AWAIT(&op, berth_interface_list(port, op_ticket(&op), NULL, all, 1));
+    CHECK_STATUS(op.result.status, op.result.bytes > 1 ? BERTH_TOO_LARGE : BERTH_OK);
+    CHECK(all[0].index && !all[1].index);
+    CHECK_STATUS(berth_interface_list(port, op_ticket(&op), NULL, NULL, 1), BERTH_INVALID_ARGUMENT);
+    free(all);
     CHECK_OK(berth_port_destroy(port));
 }
 

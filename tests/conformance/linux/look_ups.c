@@ -1,4 +1,4 @@
-/* Look-ups whose answers and pace the test decides, by standing in for getaddrinfo. */
+/* Look-ups whose answers and pace the test decides, by standing in for the resolver. */
 #include "linux.h"
 
 #include <dlfcn.h>
@@ -52,6 +52,52 @@ __attribute__((visibility("default"))) int getaddrinfo(const char *host, const c
             list = &(*list)->ai_next;
     }
     return 0;
+}
+
+/* The last byte of an IPv4 address chooses the answer.
+ * NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+__attribute__((visibility("default"))) int getnameinfo(const struct sockaddr *address,
+                                                       socklen_t size, char *host, socklen_t room,
+                                                       char *service, socklen_t service_room,
+                                                       int flags)
+{
+    enum { UNKNOWN = 3, BUSY, FIRST_SLOW };
+    CHECK(size == sizeof(struct sockaddr_in) && !service && !service_room && flags == NI_NAMEREQD);
+    uint32_t last =
+        ntohl(((const struct sockaddr_in *)(const void *)address)->sin_addr.s_addr) & 255;
+    if (last >= FIRST_SLOW) {
+        latch_raise(&entered);
+        LATCH_AWAIT(&gate, 1);
+    }
+    snprintf(host, room, "host%u", last);
+    return last == UNKNOWN ? EAI_NONAME : last == BUSY ? EAI_AGAIN : 0;
+}
+
+TEST(look_ups, of_one_address_share_one_call_whatever_their_ports)
+{
+    static const uint8_t last_bytes[] = {3, 4, 5, 5, 5, 6};
+    berth_port *port = port_with_workers(2);
+    struct op ops[COUNT_OF(last_bytes)] = {0};
+    char names[COUNT_OF(last_bytes)][8] = {0};
+    for (size_t i = 0; i < COUNT_OF(ops); i++) {
+        berth_address address = loopback(BERTH_IPV4, (uint16_t)i);
+        address.bytes[3] = last_bytes[i];
+        CHECK_OK(berth_resolve_address(port, op_ticket(&ops[i]), NULL, &address, names[i], 8));
+    }
+    CHECK_STATUS(op_await(&ops[0]).status, BERTH_HOST_NOT_FOUND);
+    CHECK_STATUS(op_await(&ops[1]).status, BERTH_TRY_AGAIN);
+    LATCH_AWAIT(&entered, 2);
+    berth_address found;
+    AWAIT_OK(ops, berth_resolve(port, op_ticket(ops), NULL, TRIPLE_HOST, 1, &found, 1));
+    CHECK_OK(op_cancel(&ops[2]));
+    CHECK_STATUS(op_await(&ops[2]).status, BERTH_CANCELLED);
+    latch_raise(&gate);
+    for (size_t i = 3; i < COUNT_OF(ops); i++) {
+        CHECK_EQ(op_await(&ops[i]).bytes, 5);
+        CHECK_STR(names[i], i < 5 ? "host5" : "host6");
+    }
+    CHECK(!names[2][0] && latch_count(&entered) == 2);
+    CHECK_OK(berth_port_destroy(port));
 }
 
 static berth_status trivial_job(void *key, uint64_t *bytes)

@@ -154,6 +154,8 @@ struct memory {
     berth_directory_entry entry;
     berth_change change;
     berth_process_options options;
+    berth_process_extras extras;
+    berth_interface network;
     berth_reader reader;
     berth_writer writer;
     berth_event event;
@@ -185,6 +187,7 @@ static void fill(struct memory *m, const struct trial *t)
     snprintf(m->name, sizeof m->name, "%s", local_name());
     m->arguments[0] = m->path;
     m->options = (berth_process_options){.size = sizeof m->options, .arguments = m->arguments};
+    m->extras = (berth_process_extras){.size = sizeof m->extras, .id_variable = m->bytes};
     m->buffers[0] = m->buffers[1] = (berth_buffer){m->bytes, 4};
     m->datagram = (berth_datagram){m->bytes, 4, 4, m->address, false};
     CHECK_OK(berth_reader_init(&m->reader, t->stream, NULL));
@@ -231,6 +234,9 @@ static void make_call(struct trial *t, berth_ticket *ticket, struct memory *m)
     COPIES(berth_local_connect(port, ticket, NULL, m->name))
     COPIES(berth_resolve(port, ticket, NULL, m->host, 1, &kept->address, 1))
     REFUSES(berth_resolve(port, ticket, NULL, kept->host, 1, &m->address, 1))
+    COPIES(berth_resolve_address(port, ticket, NULL, &m->address, kept->name, sizeof m->name))
+    REFUSES(berth_resolve_address(port, ticket, NULL, &kept->address, m->name, sizeof m->name))
+    REFUSES(berth_interface_list(port, ticket, NULL, &m->network, 1))
 
     COPIES(berth_send_to(t->udp, ticket, m->bytes, 4, &m->address))
     REFUSES(berth_recv_from(t->udp, ticket, m->bytes, 4, NULL))
@@ -274,9 +280,11 @@ static void make_call(struct trial *t, berth_ticket *ticket, struct memory *m)
         berth_directory_create_temporary(port, ticket, NULL, kept->path, m->path, sizeof m->path))
     REFUSES(berth_directory_list(t->directory, ticket, &m->entry, 1, 0))
     COPIES(berth_watch_open(port, ticket, NULL, m->path, 0))
+    COPIES(berth_watch_open_polling(port, ticket, NULL, m->path, 0, AN_HOUR))
     REFUSES(berth_watch_read(t->watch, ticket, &m->change, 1))
 
     COPIES(berth_process_spawn(port, ticket, NULL, &m->options))
+    COPIES(berth_process_spawn_with(port, ticket, NULL, &m->options, &m->extras))
     REFUSES(berth_job(port, ticket, m->bytes, do_nothing))
     REFUSES(berth_event_wait(port, ticket, NULL, &m->event))
     REFUSES(berth_mutex_lock(port, ticket, NULL, &m->mutex))

@@ -194,3 +194,33 @@ TEST(win32_pipes, only_their_owner_may_open_them)
     check_admits_only_its_owner(link_open(port, PIPE).reader);
     CHECK_OK(berth_port_destroy(port));
 }
+
+/* What the pipe's list gives to others than its owner, whose entry is the first. */
+static DWORD rights_of_others(berth_port *port, uint32_t mode)
+{
+    char name[BERTH_LOCAL_NAME_MAX];
+    snprintf(name, sizeof name, "\\\\.\\pipe\\%s", local_name());
+    berth_handle *listener;
+    CHECK_OK(berth_local_listen_with_mode(port, name, mode, &listener));
+    union {
+        SECURITY_DESCRIPTOR descriptor;
+        BYTE room[1024];
+    } found;
+    ACL *list;
+    CHECK(GetKernelObjectSecurity((HANDLE)berth_handle_native(listener), DACL_SECURITY_INFORMATION,
+                                  &found, sizeof found, &(DWORD){0}));
+    CHECK(GetSecurityDescriptorDacl(&found, &(BOOL){0}, &list, &(BOOL){0}) && list);
+    void *second;
+    DWORD rights = GetAce(list, 1, &second) ? ((ACCESS_ALLOWED_ACE *)second)->Mask : 0;
+    close_and_wait(listener);
+    return rights;
+}
+
+TEST(pipes, mode_lets_others_connect_but_never_listen)
+{
+    berth_port *port = port_with_workers(1);
+    CHECK_EQ(rights_of_others(port, 0660), 0);
+    DWORD wanted = FILE_READ_DATA | FILE_WRITE_DATA;
+    CHECK_EQ(rights_of_others(port, 0666) & (wanted | FILE_CREATE_PIPE_INSTANCE), wanted);
+    CHECK_OK(berth_port_destroy(port));
+}

@@ -29,7 +29,7 @@ typedef struct brt_lookup_thread {
     struct brt_resolver *resolver; /* null in an orphan */
     brt_list queries;              /* that wait for its answer */
     berth_time stuck_at;           /* BERTH_FOREVER outside the system's call */
-    char host[BRT_HOST_MAX + 1];
+    brt_question question;
 } lookup_thread;
 
 /* A port's look-ups. */
@@ -76,7 +76,8 @@ static bool share_answer(resolver *owner, brt_query *query)
 {
     BRT_LIST_EACH (link, &owner->threads) {
         lookup_thread *thread = BERTH_CONTAINER_OF(link, lookup_thread, link);
-        if (thread->stuck_at != BERTH_FOREVER && !strcmp(thread->host, query->host)) {
+        if (thread->stuck_at != BERTH_FOREVER &&
+            !memcmp(&thread->question, &query->question, sizeof query->question)) {
             wait_for(thread, query);
             return true;
         }
@@ -84,7 +85,7 @@ static bool share_answer(resolver *owner, brt_query *query)
     return false;
 }
 
-static void answer_all(lookup_thread *self, brt_result result, const berth_address *found)
+static void answer_all(lookup_thread *self, brt_result result, const brt_answer *found)
 {
     while (self->queries.first) {
         brt_query *query = QUERY_OF(self->queries.first);
@@ -110,7 +111,7 @@ static void look_up(lookup_thread *self, brt_query *query)
 {
     resolver *owner = self->resolver;
     const brt_sync_calls *calls = owner->port->backend->sync_calls;
-    memcpy(self->host, query->host, sizeof self->host);
+    self->question = query->question;
     wait_for(self, query);
     self->stuck_at = brt_deadline_after(STUCK_AFTER);
     /* A shutdown is about to withdraw the queue. */
@@ -119,12 +120,15 @@ static void look_up(lookup_thread *self, brt_query *query)
     }
     brt_lock_drop(&lookups.lock);
 
-    berth_address found[BRT_ADDRESSES_MAX];
-    brt_result result = calls->resolve(self->host, found, BRT_ADDRESSES_MAX);
+    const brt_question *asked = &self->question;
+    brt_answer found;
+    brt_result result = asked->address.family
+                            ? brt_name_of_address(&asked->address, found.name)
+                            : calls->resolve(asked->host, found.addresses, BRT_ADDRESSES_MAX);
 
     brt_lock_take(&lookups.lock);
     self->stuck_at = BERTH_FOREVER;
-    answer_all(self, result, found);
+    answer_all(self, result, &found);
 }
 
 static void thread_main(void *argument)

@@ -4,23 +4,36 @@
 
 #include <stdlib.h>
 
-berth_status berth_local_listen(berth_port *port, const char *name, berth_handle **listener)
+static berth_status listen_on(berth_port *port, const char *name, uint32_t mode,
+                              berth_status refusal, berth_handle **listener)
 {
     brt_identity is = {.kind = BRT_HANDLE_LOCAL_LISTENER};
     berth_status status = brt_may_open(port, listener);
+    status = status ? status : refusal;
     status = status ? status : brt_text_check(name, BERTH_LOCAL_NAME_MAX);
     status = status ? status : brt_handle_attach(port, is, -1, listener);
     if (status) {
         return status;
     }
     brt_lock_take(&(*listener)->home.lock);
-    status = port->backend->sync_calls->local_listen(*listener, name);
+    status = brt_local_listen_with_mode(*listener, name, mode);
     brt_lock_drop(&(*listener)->home.lock);
     if (status) {
         brt_handle_discard(*listener);
         *listener = NULL;
     }
     return status;
+}
+
+berth_status berth_local_listen(berth_port *port, const char *name, berth_handle **listener)
+{
+    return listen_on(port, name, BRT_NO_MODE, BERTH_OK, listener);
+}
+
+berth_status berth_local_listen_with_mode(berth_port *port, const char *name, uint32_t mode,
+                                          berth_handle **listener)
+{
+    return listen_on(port, name, mode, brt_unless(mode <= 0777), listener);
 }
 
 static brt_next advance(brt_op *op, brt_result result)

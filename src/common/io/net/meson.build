@@ -2,6 +2,7 @@ common_sources += files(
   'accept.c',
   'connect.c',
   'datagram.c',
+  'interfaces.c',
   'local.c',
   'offload.c',
   'readiness.c',

@@ -1,5 +1,7 @@
 #include "io/watch/route.h"
 
+#include "io/watch/poll.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -363,7 +365,18 @@ berth_status brt_watch_update(brt_watch *watch)
     return status ? brt_fail(status, native_error) : BERTH_OK;
 }
 
-berth_status brt_watch_make(berth_port *port, const char *path, bool whole_tree, brt_watch **made)
+static berth_status begin_route(brt_watch *watch, berth_port *port)
+{
+    brt_found found = BRT_FOUND_NOTHING;
+    bool anew;
+    berth_status status = brt_inbox_open(&watch->inbox, port);
+    status = status ? status : resolve(watch, &found, &anew);
+    settle_on(watch, found);
+    return !status && found == BRT_FOUND_DENIAL ? BERTH_ACCESS_DENIED : status;
+}
+
+berth_status brt_watch_make(berth_port *port, const char *path, bool whole_tree,
+                            berth_time interval, brt_watch **made)
 {
     char absolute[BRT_PATH_SIZE];
     berth_status status = brt_path_absolute(path, absolute);
@@ -380,16 +393,13 @@ berth_status brt_watch_make(berth_port *port, const char *path, bool whole_tree,
     }
     memcpy(watch->path, absolute, length + 1);
     watch->whole_tree = watch->was_directory = whole_tree;
-    brt_found found = BRT_FOUND_NOTHING;
-    bool anew;
-    status = brt_inbox_open(&watch->inbox, port);
-    status = status ? status : resolve(watch, &found, &anew);
-    if (status || found == BRT_FOUND_DENIAL) {
+    watch->interval = interval;
+    status = interval ? brt_poll_update(watch) : begin_route(watch, port);
+    if (status) {
         int32_t native_error = berth_native_error();
         brt_watch_free(watch);
-        return brt_fail(status ? status : BERTH_ACCESS_DENIED, native_error);
+        return brt_fail(status, native_error);
     }
-    settle_on(watch, found);
     *made = watch;
     return BERTH_OK;
 }
@@ -399,6 +409,7 @@ void brt_watch_free(brt_watch *watch)
     close_tree(watch);
     remove_marks(&watch->route);
     brt_inbox_close(&watch->inbox);
+    brt_poll_free(watch);
     brt_changes_free(&watch->changes);
     free(watch);
 }

@@ -30,6 +30,10 @@ typedef struct brt_watch {
     berth_status failure; /* that step's, until a read has acted on it */
     int32_t native_error;
 
+    berth_time interval; /* 0 unless it polls: see poll.h */
+    berth_time next_look;
+    struct brt_look *look; /* the last one */
+
     brt_list route;
     brt_mark *last_name; /* of the route, if it gets that far */
     brt_mark *root;      /* on the directory that the path leads to, or null */
@@ -49,7 +53,8 @@ static inline bool brt_is_shortage(berth_status status)
 }
 
 /* These may wait for the disk. Their failures, and those below, go through brt_fail. */
-berth_status brt_watch_make(berth_port *port, const char *path, bool whole_tree, brt_watch **made);
+berth_status brt_watch_make(berth_port *port, const char *path, bool whole_tree,
+                            berth_time interval, brt_watch **made);
 /* Turns the watch's mail into changes. */
 berth_status brt_watch_update(brt_watch *watch);
 void brt_watch_free(brt_watch *watch);

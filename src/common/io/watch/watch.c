@@ -1,5 +1,7 @@
 #include "io/watch/watch.h"
 
+#include "io/watch/poll.h"
+
 #include <stdlib.h>
 
 /* Each attempt after a shortage is a loss, for which the program looks at everything. */
@@ -8,6 +10,7 @@
 typedef struct open_args {
     char *path;
     uint32_t flags;
+    berth_time interval;
     berth_handle *opened;
 } open_args;
 
@@ -31,7 +34,8 @@ brt_result brt_watch_perform_open(brt_op *op)
     open_args *args = open_args_of(op);
     berth_port *port = brt_op_port(op);
     brt_watch *watch;
-    berth_status status = brt_watch_make(port, args->path, args->flags & BERTH_WATCH_TREE, &watch);
+    berth_status status =
+        brt_watch_make(port, args->path, args->flags & BERTH_WATCH_TREE, args->interval, &watch);
     if (status) {
         return result_of(status);
     }
@@ -56,7 +60,8 @@ static void describe_open(const brt_op *op, berth_completion *completion)
 
 brt_result brt_watch_perform_read(brt_op *op)
 {
-    return result_of(brt_watch_update(brt_watch_of(brt_op_handle(op))));
+    brt_watch *watch = brt_watch_of(brt_op_handle(op));
+    return result_of(watch->interval ? brt_poll_update(watch) : brt_watch_update(watch));
 }
 
 static brt_next start_read(brt_op *op)
@@ -72,6 +77,11 @@ static brt_next start_read(brt_op *op)
         watch->failure = BERTH_OK;
         return brt_is_shortage(failure) ? brt_op_pause(op, SHORTAGE_PAUSE, BERTH_OK)
                                         : brt_op_end(op, failure, watch->native_error);
+    }
+    if (watch->interval) {
+        berth_time now = berth_now();
+        return now < watch->next_look ? brt_op_pause(op, watch->next_look - now, BERTH_OK)
+                                      : brt_step_start(op);
     }
     return !watch->behind && brt_inbox_await(&watch->inbox, op) ? BRT_UNDER_WAY
                                                                 : brt_step_start(op);
@@ -118,8 +128,8 @@ static const brt_provider read_provider = {
     .memory = {BRT_IN_PLACE(read_args, changes)},
 };
 
-berth_status berth_watch_open(berth_port *port, berth_ticket *ticket, void *key, const char *path,
-                              uint32_t flags)
+static berth_status start_open(berth_port *port, berth_ticket *ticket, void *key, const char *path,
+                               open_args given, bool valid)
 {
     berth_status status = brt_op_claim(ticket, &open_provider);
     if (status) {
@@ -127,10 +137,23 @@ berth_status berth_watch_open(berth_port *port, berth_ticket *ticket, void *key,
     }
     brt_op *op = brt_op_of(ticket);
     open_args *args = open_args_of(op);
-    *args = (open_args){.flags = flags};
+    *args = given;
     status = brt_text_copy(path, BERTH_PATH_MAX, &args->path);
-    return brt_start_on_port(port, op, key,
-                             status ? status : brt_unless(flags <= BERTH_WATCH_TREE));
+    return brt_start_on_port(
+        port, op, key, status ? status : brt_unless(valid && given.flags <= BERTH_WATCH_TREE));
+}
+
+berth_status berth_watch_open(berth_port *port, berth_ticket *ticket, void *key, const char *path,
+                              uint32_t flags)
+{
+    return start_open(port, ticket, key, path, (open_args){.flags = flags}, true);
+}
+
+berth_status berth_watch_open_polling(berth_port *port, berth_ticket *ticket, void *key,
+                                      const char *path, uint32_t flags, berth_time interval)
+{
+    open_args given = {.flags = flags, .interval = interval};
+    return start_open(port, ticket, key, path, given, interval > 0);
 }
 
 berth_status berth_watch_read(berth_handle *watch, berth_ticket *ticket, berth_change *changes,
