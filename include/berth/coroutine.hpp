@@ -17,9 +17,13 @@
 #define BERTH_COROUTINE_HPP
 
 #include "coroutine/calls.hpp"
+#include "coroutine/child.hpp"
 #include "coroutine/combine.hpp"
+#include "coroutine/files.hpp"
+#include "coroutine/layers.hpp"
 #include "coroutine/operation.hpp"
 #include "coroutine/owned.hpp"
+#include "coroutine/process.hpp"
 #include "coroutine/result.hpp"
 #include "coroutine/start.hpp"
 #include "coroutine/task.hpp"

@@ -13,8 +13,8 @@ coroutine_harness = static_library('coroutine-harness',
   dependencies: harness_system,
 )
 
-coroutine_sources = files('contexts.cpp', 'heap.cpp', 'operations.cpp', 'races.cpp', 'stopping.cpp',
-  'support.cpp', 'tasks.cpp',
+coroutine_sources = files('calls.cpp', 'children.cpp', 'contexts.cpp', 'heap.cpp',
+  'operations.cpp', 'races.cpp', 'stopping.cpp', 'support.cpp', 'tasks.cpp',
 )
 
 # Without optimisation no call is a tail call, which is the hardest case for the stack.
@@ -49,3 +49,8 @@ if not meson.is_cross_build() and get_option('b_sanitize') == 'none'
     timeout: 900,
   )
 endif
+
+test('every-call-has-an-awaitable', find_program('python3', native: true),
+  args: [files('covered.py'), meson.project_source_root()],
+  suite: 'coroutines',
+)

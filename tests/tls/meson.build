@@ -2,6 +2,8 @@ if not berth_tls_dep.found()
   subdir_done()
 endif
 
+has_cpp = is_variable('coroutine_sources')
+
 # berth-tls's own tests, and the conformance tests of streams again with TLS over each link.
 tls_tests = executable('berth-tls-tests',
   'certificates.c', 'cover.c', 'features.c', 'scene.c', 'trust.c', 'wire.c',
@@ -10,7 +12,9 @@ tls_tests = executable('berth-tls-tests',
   '../conformance/io/send_file.c', '../conformance/io/stream.c',
   '../conformance/files/sandbox.c', '../conformance/tasks/locals.c', '../conformance/tasks/tasks.c',
   windows ? ['win32.c', '../conformance/win32/substitute.c'] : [],
+  has_cpp ? ['coroutines.cpp', 'coroutines_test.c'] : [],
   c_args: '-DLINKS_HAVE_TLS=1',
+  override_options: has_cpp ? ['cpp_std=c++20'] : [],
   include_directories: '../conformance/io',
   dependencies: [berth_tls_dep, fixtures_dep],
 )

@@ -34,6 +34,12 @@ struct gives_size {
         return static_cast<size_t>(done.bytes);
     }
 };
+struct gives_count {
+    uint64_t operator()(const berth_completion &done) const noexcept
+    {
+        return done.bytes;
+    }
+};
 struct gives_handle {
     handle operator()(const berth_completion &done) const noexcept
     {
@@ -268,6 +274,31 @@ auto operation(Start start, Gives gives = {}) noexcept
     using action = detail::starting_call<Start, Gives>;
     return detail::ticket_operation<action>(action{std::move(start), std::move(gives)});
 }
+
+namespace detail
+{
+
+// The starting call `Call`, with what comes after its ticket, or after its ticket and key.
+template <auto Call, class Gives, class First, class... Rest>
+auto on_handle(First *first, Rest... rest) noexcept
+{
+    return operation([=](berth_ticket *t) { return Call(first, t, rest...); }, Gives());
+}
+template <auto Call, class Gives, class... Rest> auto on_port(Rest... rest) noexcept
+{
+    return operation([=](berth_port *on, berth_ticket *t) { return Call(on, t, nullptr, rest...); },
+                     Gives());
+}
+
+// For a call that takes over a handle if it gives BERTH_OK.
+inline berth_status let_go_if_taken(handle &given, berth_status status) noexcept
+{
+    if (status == BERTH_OK)
+        (void)given.release();
+    return status;
+}
+
+} // namespace detail
 
 // Any of the C awaitables that take BERTH_SELF. `call` takes that, and gives the call's status.
 template <class Call, class Gives = gives_completion>
