@@ -199,7 +199,7 @@ TEST(calls, on_what_other_code_owns)
     CHECK_STATUS(TRY(berth::wait_readable(reader)).status(), BERTH_INVALID_ARGUMENT);
     CHECK_STATUS(TRY(berth::wait_writable(writer)).status(), BERTH_INVALID_ARGUMENT);
 #ifdef _WIN32
-    berth_win32_function *write = [](HANDLE native, OVERLAPPED *overlapped, void *) {
+    berth_win32_function *write = [](void *, HANDLE native, OVERLAPPED *overlapped) {
         return WriteFile(native, "abc", 3, nullptr, overlapped);
     };
     CHECK_EQ(RUN(berth::win32_call(writer, write, nullptr)), 3);

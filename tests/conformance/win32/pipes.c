@@ -2,6 +2,7 @@
 #include "natives.h"
 
 #include <aclapi.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
