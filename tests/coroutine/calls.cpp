@@ -235,8 +235,9 @@ TEST(calls, start_a_child_and_give_it_an_owned_handle)
     CHECK_EQ(got[0], 'x');
     CHECK_EQ(RUN(berth::process_wait(child.opened)), 0);
 
-    CHECK_OK(berth_pipe_open(port, reader.out(), writer.out()));
-    berth::passed refused(BERTH_PASSED_MAX, std::move(writer));
+    berth::handle unwanted;
+    CHECK_OK(berth_pipe_open(port, reader.out(), unwanted.out()));
+    berth::passed refused(BERTH_PASSED_MAX, std::move(unwanted));
     berth_status status =
         TRY(berth::process_spawn_with(shell(arguments, "exit"), {}, std::move(refused))).status();
     CHECK_STATUS(status, BERTH_INVALID_ARGUMENT);

@@ -149,6 +149,7 @@ static int enrol(berth_handle *handle, bool writes)
     if (!lane) {
         lane = old ? old : atomic_load(&brt_sched_of(handle->home.port)->favourite);
     }
+    BRT_ASSERT(lane);
     unsigned directions = slot->directions | 1U << writes;
     if (lane == old && directions == slot->directions) {
         return 0;

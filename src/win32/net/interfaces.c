@@ -38,7 +38,7 @@ static void fill(berth_interface *entry, const IP_ADAPTER_ADDRESSES *adapter,
     bool is_loopback = adapter->IfType == IF_TYPE_SOFTWARE_LOOPBACK;
     *entry = (berth_interface){
         .address = address,
-        .index = address.family == BERTH_IPV6 ? adapter->Ipv6IfIndex : adapter->IfIndex,
+        .index = adapter->IfIndex ? adapter->IfIndex : adapter->Ipv6IfIndex,
         .prefix_length = one->OnLinkPrefixLength,
         .flags = (adapter->OperStatus == IfOperStatusUp ? BERTH_INTERFACE_UP : 0) |
                  (is_loopback ? BERTH_INTERFACE_LOOPBACK : 0) |

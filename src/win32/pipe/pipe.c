@@ -79,14 +79,14 @@ static DWORD take_name(berth_handle *listener, listening *state)
     return code == ERROR_ACCESS_DENIED ? add_instance(listener, 0, true) : code;
 }
 
-berth_status brt_local_listen_with_mode(berth_handle *handle, const char *name, uint32_t mode)
+berth_status brt_local_listen_with_mode(berth_handle *handle, const char *text, uint32_t mode)
 {
     listening *state = calloc(1, sizeof *state);
     if (!state) {
         return BERTH_NO_MEMORY;
     }
     brt_device_of(handle)->memory = state;
-    DWORD code = brt_pipe_name_of(name, &state->name);
+    DWORD code = brt_pipe_name_of(text, &state->name);
     if (!code && state->name.marker[0] && mode != BRT_NO_MODE) {
         return BERTH_INVALID_ARGUMENT;
     }

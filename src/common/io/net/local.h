@@ -15,7 +15,7 @@ BRT_KEYED_ARGS(brt_local_connect_args, brt_local_connect_args_of);
 #define BRT_NO_MODE UINT32_MAX
 
 /* The system's `local_listen`, with a mode. */
-berth_status brt_local_listen_with_mode(berth_handle *handle, const char *name, uint32_t mode);
+berth_status brt_local_listen_with_mode(berth_handle *handle, const char *text, uint32_t mode);
 
 extern const brt_system_op brt_system_local_connect;
 

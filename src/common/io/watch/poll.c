@@ -208,6 +208,7 @@ berth_status brt_poll_update(brt_watch *watch)
 {
     brt_look *now = calloc(1, sizeof *now);
     berth_status status = now ? take_look(watch, now) : brt_fail(BERTH_NO_MEMORY, 0);
+    BRT_ASSERT(status || (now && now->entries.first));
     if (!status && !watch->look && ENTRY_OF(now->entries.first)->denied) {
         status = brt_fail(BERTH_ACCESS_DENIED, berth_native_error());
     }
