@@ -61,3 +61,9 @@ mutation watch-does-not-start-afresh src/common/io/watch/route.c \
     'watch->behind = status != BERTH_OK;' '' by_conformance epoll 'watch/fails_only_while*'
 mutation service-socket-reaches-children src/linux/signal/service.c \
     'F_SETFD, FD_CLOEXEC' 'F_SETFD, 0' by_conformance epoll 'service/takes_each*'
+
+# Children's descriptors, and watches that poll.
+mutation passed-descriptors-overwrite-each-other src/linux/child/start.c \
+    'F_DUPFD_CLOEXEC, highest + 1);' 'F_DUPFD_CLOEXEC, highest * 0 + 3);' by_conformance epoll 'passing/*'
+mutation poll-trusts-a-fresh-time src/common/io/watch/poll.c \
+    '(was->unsettled && !is->unsettled)' 'false' by_conformance epoll 'watch_polling/*'
