@@ -147,9 +147,9 @@ bool brt_may_carry_messages(HANDLE object)
  * starts by reading bytes, which would run messages together; changing that takes a right. */
 static DWORD open_other_programs(const wchar_t *path, HANDLE *made)
 {
-    static const DWORD accesses[] = {GENERIC_READ | GENERIC_WRITE, BRT_PIPE_CLIENT_RIGHTS,
-                                     GENERIC_READ | FILE_WRITE_ATTRIBUTES, GENERIC_READ,
-                                     GENERIC_WRITE | FILE_READ_ATTRIBUTES};
+    static const DWORD accesses[] = {
+        GENERIC_READ | GENERIC_WRITE, GENERIC_READ | BRT_PIPE_CLIENT_RIGHTS,
+        GENERIC_READ | FILE_WRITE_ATTRIBUTES, GENERIC_READ, GENERIC_WRITE | FILE_READ_ATTRIBUTES};
     DWORD code = ERROR_ACCESS_DENIED;
     for (size_t i = 0; i < ARRAYSIZE(accesses) && code == ERROR_ACCESS_DENIED; i++) {
         code = open_client(path, accesses[i], made);

@@ -134,7 +134,8 @@ TEST(win32_pipes, connect_reaches_a_pipe_that_only_gives_and_keeps_its_messages_
     write_text(server, "second");
     receive_text(client, 50, "first");
     receive_text(client, 50, "second");
-    AWAIT_STATUS(&op, berth_send(client, op_ticket(&op), "x", 1), BERTH_ACCESS_DENIED);
+    if (!under_wine()) /* which checks only GENERIC_WRITE against the direction */
+        AWAIT_STATUS(&op, berth_send(client, op_ticket(&op), "x", 1), BERTH_ACCESS_DENIED);
     CHECK_OK(berth_port_destroy(port));
 }
 
