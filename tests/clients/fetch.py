@@ -73,9 +73,14 @@ class Quick(FetchTest):
         Path("file").write_text("text")
         self.assert_fails((0, 0, Path("file").resolve().as_uri()), "protocol")
 
+    def need_own_authorities(self, url: str, authority: Path) -> None:
+        if UNDER_WINE and "chain engine" in self.run_program("--ca", str(authority), url)[2]:
+            self.skipTest("this Wine makes no certificate chain engine for libcurl")
+
     def test_trusts_the_authority_in_a_file_of_any_name_and_line_ends(self) -> None:
         authority, tls = make_certificates("authority")
         secure = self.serve(tls).url
+        self.need_own_authorities(f"{secure}/bytes/1", authority)
         awkward = Path("dossier privé 証明/my ça.pem")
         awkward.parent.mkdir()
         awkward.write_bytes(authority.read_bytes().replace(b"\n", b"\r\n"))
@@ -88,6 +93,7 @@ class Quick(FetchTest):
         stranger, _ = make_certificates("stranger")
         authority, tls = make_certificates("authority")
         url = f"{self.serve(tls).url}/bytes/1"
+        self.need_own_authorities(url, authority)
         self.assert_fails((0, 0, url), "cert", "--ca", str(stranger))
         self.assert_fails((0, 0, url), "absent.pem", "--ca", "absent.pem")
         by_address = url.replace("localhost", "127.0.0.1")

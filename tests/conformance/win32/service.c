@@ -105,7 +105,8 @@ static int start_and_stop(int argc, char **argv)
     CHECK_OK(berth_service_ready());
     CHECK_OK(berth_service_starting(BERTH_SECOND));
     CHECK_EQ(handler(SERVICE_CONTROL_INTERROGATE, 0, NULL, NULL), NO_ERROR);
-    CHECK_EQ(handler(SERVICE_CONTROL_PAUSE, 0, NULL, NULL), ERROR_CALL_NOT_IMPLEMENTED);
+    DWORD to_a_pause = handler(SERVICE_CONTROL_PAUSE, 0, NULL, NULL);
+    CHECK_EQ(to_a_pause, 120); /* ERROR_CALL_NOT_IMPLEMENTED */
     CHECK(last.dwCurrentState == SERVICE_RUNNING && !op_done(&stop));
     CHECK_EQ(last.dwControlsAccepted, SERVICE_ACCEPT_STOP | SERVICE_ACCEPT_SHUTDOWN);
 
@@ -122,7 +123,7 @@ static int start_and_stop(int argc, char **argv)
 TEST(service, reports_each_step_and_never_goes_back)
 {
     CHECK_EQ(run_as_child_of(L"Services.exe", start_and_stop), 7);
-    CHECK_EQ(last.dwWin32ExitCode, ERROR_SERVICE_SPECIFIC_ERROR);
+    CHECK_EQ(last.dwWin32ExitCode, 1066); /* ERROR_SERVICE_SPECIFIC_ERROR */
     CHECK_EQ(last.dwServiceSpecificExitCode, 7);
 }
 

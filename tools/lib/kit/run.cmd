@@ -12,12 +12,11 @@ ver >>report.txt
 >>report.txt echo %NUMBER_OF_PROCESSORS% processors
 
 echo Running the conformance suite, which takes some minutes.
->>report.txt echo == The conformance suite, tests "%filter%". suite.txt has its whole output.
+>>report.txt echo == The conformance suite, tests "%filter%"
 tests\conformance\berth-conformance.exe --filter "%filter%" >suite.txt 2>&1
 if not "%errorlevel%"=="0" set result=SOMETHING FAILED.
-find "FAIL " <suite.txt >>report.txt
-find " passed, " <suite.txt >>report.txt
-if errorlevel 1 set result=SOMETHING FAILED.
+type suite.txt >>report.txt
+del suite.txt
 
 echo Running the examples.
 >>report.txt echo == The examples

@@ -20,6 +20,7 @@ else
     source tools/lib/wine.sh
     ip link set lo up
     unset WINEPREFIX WINEPATH
+    export XDG_RUNTIME_DIR=/tmp # or its Wayland driver complains on a program's standard error
     wine_prepare "$builds/wine10"
     trap wine_stop EXIT
     WINEDEBUG=-all wine_boot

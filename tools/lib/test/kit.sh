@@ -55,8 +55,15 @@ pack_kit() {
 run_kit() {
     local kit=$scratch/unpacked/berth-kit
     python3 -m zipfile --extract "$1" "$scratch/unpacked" || return
+    # Wine's desktop process inherits the output of the program that starts it, and would keep the
+    # report locked. So an idle server starts it first, and keeps it up.
+    wine "$kit/berth-echo.exe" </dev/null &>/dev/null &
+    local idle=$!
+    timeout 60 bash -c 'until wine wmic process get name | tr -d "\0" | grep -q explorer; do :; done'
     (cd "$kit" && WINEPATH='' timeout 1800 wine cmd /c run.cmd ${FILTER:+"$FILTER"}) &>"$scratch/console"
+    kill "$idle"
     cat "$kit/report.txt" && grep -q '^Everything passed' "$kit/report.txt" &&
+        grep -q '^[1-9][0-9]* passed, 0 failed' "$kit/report.txt" &&
         (($(grep -c 'verified .* per second' "$kit/report.txt") == 15))
 }
 
