@@ -1,5 +1,6 @@
 /* Ending a child. The end of its output shows that every process that shared it has gone. */
 #include "children.h"
+#include "probes.h"
 
 static void check_still_open(berth_handle *output)
 {
@@ -44,6 +45,7 @@ TEST_WITH_WORKERS(child, cancel_and_deadline_end_the_wait_and_a_kill_the_child)
 
 TEST(child, that_is_asked_to_stop_ends_in_its_own_way)
 {
+    need_behaviour(CTRL_BREAK);
     berth_port *port = port_with_workers(1);
     struct child child = spawn_ready(port, OPTIONS(PUPPET("polite")), 1);
     stop_or_skip(port, child.process, BERTH_PROCESS_ALONE);
@@ -53,6 +55,7 @@ TEST(child, that_is_asked_to_stop_ends_in_its_own_way)
 
 TEST(child, is_asked_to_stop_with_its_descendants)
 {
+    need_behaviour(CTRL_BREAK);
     berth_port *port = port_with_workers(1);
     struct child child =
         spawn_ready(port, OPTIONS(PUPPET("parent"), .flags = BERTH_PROCESS_GROUP), 2);

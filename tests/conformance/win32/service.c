@@ -104,13 +104,13 @@ static int start_and_stop(int argc, char **argv)
     CHECK_OK(berth_stop_requested(port, op_ticket(&stop), NULL));
     CHECK_OK(berth_service_ready());
     CHECK_OK(berth_service_starting(BERTH_SECOND));
-    CHECK_EQ(handler(SERVICE_CONTROL_INTERROGATE, 0, NULL, NULL), NO_ERROR);
+    CHECK_EQ(handler(SERVICE_CONTROL_INTERROGATE, 0, NULL, NULL), 0);
     DWORD to_a_pause = handler(SERVICE_CONTROL_PAUSE, 0, NULL, NULL);
     CHECK_EQ(to_a_pause, 120); /* ERROR_CALL_NOT_IMPLEMENTED */
     CHECK(last.dwCurrentState == SERVICE_RUNNING && !op_done(&stop));
     CHECK_EQ(last.dwControlsAccepted, SERVICE_ACCEPT_STOP | SERVICE_ACCEPT_SHUTDOWN);
 
-    CHECK_EQ(handler(SERVICE_CONTROL_STOP, 0, NULL, NULL), NO_ERROR);
+    CHECK_EQ(handler(SERVICE_CONTROL_STOP, 0, NULL, NULL), 0);
     CHECK_OK(op_await(&stop).status);
     check_pending(SERVICE_STOP_PENDING, 3, 30000);
     CHECK_OK(berth_service_stopping(BERTH_FOREVER));
@@ -131,7 +131,7 @@ static int ask_after_the_shutdown(int argc, char **argv)
 {
     (void)argc, (void)argv;
     CHECK_OK(berth_service_ready());
-    CHECK_EQ(handler(SERVICE_CONTROL_SHUTDOWN, 0, NULL, NULL), NO_ERROR);
+    CHECK_EQ(handler(SERVICE_CONTROL_SHUTDOWN, 0, NULL, NULL), 0);
     struct op stop = {0};
     berth_port *port = port_with_workers(1);
     AWAIT_OK(&stop, berth_stop_requested(port, op_ticket(&stop), NULL));
@@ -142,7 +142,7 @@ static int ask_after_the_shutdown(int argc, char **argv)
 TEST(service, stop_that_comes_before_a_port_asks_is_kept)
 {
     CHECK_EQ(run_as_child_of(L"services.exe", ask_after_the_shutdown), 0);
-    CHECK_EQ(last.dwWin32ExitCode, NO_ERROR);
+    CHECK_EQ(last.dwWin32ExitCode, 0);
 }
 
 static int run_on_a_console(int argc, char **argv)
