@@ -23,6 +23,7 @@ foreach part : [
   'coroutine',
   'examples',
   'httpd', 'kv', 'nbd',
+  'loops',
   'soak',
   'sim',
   'faults',

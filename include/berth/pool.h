@@ -2,6 +2,7 @@
 #ifndef BERTH_POOL_H
 #define BERTH_POOL_H
 
+#include "stats.h"
 #include "ticket.h"
 
 /* For berth_pool_start. `size` is sizeof the struct, and a zero field means the default. */
@@ -19,6 +20,17 @@ typedef struct berth_pool_options {
  * `options` may be null. Any thread. Gives BERTH_IN_USE if the port has a pool, BERTH_SHUT_DOWN,
  * BERTH_INVALID_ARGUMENT, or BERTH_NO_RESOURCES if not even one thread could be made. */
 BERTH_API berth_status berth_pool_start(berth_port *port, const berth_pool_options *options);
+
+/* Called on a pool thread. `tier` is BERTH_TIER_IO or BERTH_TIER_WORK. */
+typedef void berth_thread_callback(void *key, berth_tier tier);
+
+/* Has each I/O worker of the pool, and each work thread, call `on_start` before its first handler
+ * or job from now on, and then `on_end` as it retires or the port is destroyed. Either may be null.
+ * They run on several threads at once, and `on_end` must not use the port. Any thread.
+ * Gives BERTH_IN_USE if the port has hooks or a pool already, or BERTH_NO_MEMORY. */
+BERTH_API berth_status berth_port_set_thread_hooks(berth_port *port,
+                                                   berth_thread_callback *on_start,
+                                                   berth_thread_callback *on_end, void *key);
 
 /* A job's result becomes its completion's `status`; what it stores in `*bytes`, its `bytes`. */
 typedef berth_status berth_job_function(void *key, uint64_t *bytes);

@@ -8,6 +8,7 @@
 #ifndef BERTH_PORT_H
 #define BERTH_PORT_H
 
+#include "handle.h"
 #include "stats.h"
 #include "ticket.h"
 
@@ -59,6 +60,21 @@ BERTH_API berth_status berth_port_wait(berth_port *port, berth_completion *compl
  * down and nothing is owed. Any number of threads may run it.
  * Gives BERTH_OK, BERTH_IN_HANDLER (inside one of this port's callbacks) or BERTH_NO_MEMORY. */
 BERTH_API berth_status berth_port_run(berth_port *port);
+
+/* One turn of that loop, for a program that has a loop of its own. Waits up to `timeout` for work,
+ * which may be 0, runs the callbacks and tasks that are ready, and leaves the port. What those make
+ * ready may be left for the next call. Any thread.
+ * Gives BERTH_OK (at least one ran), BERTH_TIMED_OUT, BERTH_SHUT_DOWN (shut down, and nothing is
+ * owed), BERTH_IN_HANDLER (inside one of this port's callbacks) or BERTH_NO_MEMORY. */
+BERTH_API berth_status berth_port_run_for(berth_port *port, berth_time timeout);
+
+/* Gives a descriptor that is readable, or on Windows a handle that is signalled, for as long as
+ * berth_port_run_for has work, and for good once that gives BERTH_SHUT_DOWN. Now and then it is
+ * ready for work of berth's own. While another thread serves the port, work may be left to that
+ * thread. Every call gives the same one. Only wait on it, level-triggered, and stop before
+ * berth_port_destroy closes it. Any thread.
+ * Gives BERTH_INVALID_ARGUMENT, or the error that stopped it: memory, threads or descriptors. */
+BERTH_API berth_status berth_port_pollable(berth_port *port, berth_native *native);
 
 /* Ends the handler of this thread's last wait, and stops it counting against the concurrency
  * value. A thread that exits leaves by itself. */

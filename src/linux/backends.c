@@ -4,6 +4,7 @@
 #include "handle/close.h"
 #include "handle/descriptor.h"
 #include "kernel/features.h"
+#include "lanes/pollable.h"
 #include "local/local.h"
 #include "net/address.h"
 #include "net/options.h"
@@ -68,7 +69,8 @@ static const brt_sync_calls sync_calls = {
         .attach = brt_descriptor_attach, .release = brt_release, .joins_batch = brt_batch_joins,   \
         .make_batch = brt_batch_make, .wake_all = brt_sched_wake_all, .leave = brt_sched_leave,    \
         .rejoin = brt_sched_rejoin, .stalled = brt_sched_stalled, .depth = brt_sched_depth,        \
-        .watch = brt_sched_watch, .alarm = brt_sched_alarm, .alert = brt_sched_alert,              \
+        .gather = brt_sched_gather, .pollable = brt_pollable_open, .watch = brt_sched_watch,       \
+        .alarm = brt_sched_alarm, .alert = brt_sched_alert,                                        \
         .timers_changed = brt_sched_timers_changed                                                 \
     }
 

@@ -6,7 +6,7 @@ mutation task-misses-early-cancel src/common/task/operation.c \
 mutation task-resumes-before-parking src/common/task/operation.c \
     'brt_event_wait(&task->parked, BERTH_FOREVER);' '' by_sim
 mutation task-leaves-its-context src/common/task/hop.c \
-    'if (context == here->current) {' 'if (true) {' by_sim
+    'if (context == *current) {' 'if (true) {' by_sim
 mutation dropped-pump-wake-up src/common/task/pumped.c \
     'queue->woken = false;' '' by_sim
 mutation task-takes-delivered-for-unstarted src/common/objects/op.c \
@@ -28,3 +28,5 @@ mutation dial-leaves-its-losers src/common/io/name/dial.c \
 # And in what they wait on.
 mutation cancel-takes-a-served-waiter src/common/io/sync/waiters.c \
     'op->status = args_of(op)->outcome;' 'op->status = op->status ? op->status : args_of(op)->outcome;' by_sim
+mutation move-leaves-completions-behind src/common/core/serial.c \
+    'follows ? &taken : &left' 'follows && false ? &taken : &left' by_sim

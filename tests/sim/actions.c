@@ -131,10 +131,19 @@ static const struct action {
     void (*act)(sim_place *place);
     uint32_t weight;
 } actions[] = {
-    {sim_start_on_handle, 20}, {sim_start_on_port, 12}, {stop_one, 8},
-    {sim_close_one, 4},        {open_one, 3},           {dawdle, 3},
-    {sim_resume, 1},           {wait_nested, 1},        {housekeep, 2},
-    {sim_task_act, 6},         {shut_down, 1},          {use_lines, 8},
+    {sim_start_on_handle, 20},
+    {sim_start_on_port, 12},
+    {stop_one, 8},
+    {sim_close_one, 4},
+    {open_one, 3},
+    {dawdle, 3},
+    {sim_resume, 1},
+    {wait_nested, 1},
+    {housekeep, 2},
+    {sim_task_act, 6},
+    {shut_down, 1},
+    {sim_move_own, 6},
+    {use_lines, 8},
 };
 #define ACTIONS (sizeof actions / sizeof *actions)
 

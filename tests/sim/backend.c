@@ -222,6 +222,11 @@ size_t brt_fetch(brt_worker *worker, brt_op **ops, size_t capacity, berth_time d
     return 0;
 }
 
+static void gather(brt_worker *worker)
+{
+    expire(worker->port, brt_load_relaxed(&worker->wheel));
+}
+
 static void wake_all(berth_port *port)
 {
     sim_point();
@@ -362,6 +367,7 @@ static const brt_backend simulated = {
     .rejoin = rejoin,
     .stalled = stalled,
     .depth = depth,
+    .gather = gather,
     .watch = watch,
     .alarm = move_alarm,
     .alert = alert,

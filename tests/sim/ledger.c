@@ -194,7 +194,10 @@ void sim_handler_ends(sim_record *record)
 {
     sim_note("has handled", sim_kind_name(record->kind), record->number, 0);
     if (record->subject && record->subject->serial) {
-        record->subject->serial->in_serial_handler = false;
+        sim_subject *subject = record->subject;
+        subject->serial->in_serial_handler = false;
+        subject->serial = subject->moving_to ? subject->moving_to : subject->serial;
+        subject->moving_to = NULL;
     }
     settle(record);
 }

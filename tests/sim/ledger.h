@@ -24,8 +24,10 @@ typedef struct sim_subject {
     bool close_called, close_accepted, half_closed, had_timeout;
     bool writes_through, write_failed, flush_failed; /* a file's */
     berth_time drain_deadline;                       /* or BERTH_FOREVER */
-    struct sim_subject *serial; /* the first handle of its serial context, or null */
-    bool in_serial_handler;     /* of that context */
+    struct sim_subject *serial;    /* the first handle of its serial context, or null */
+    struct sim_subject *moving_to; /* its `serial` from the end of this handler */
+    bool has_moved;
+    bool in_serial_handler; /* of that context */
     struct sim_direction {
         bool starting; /* one start at a time, so that the order is known */
         uint32_t last_stepped, last_handled;

@@ -41,8 +41,12 @@ static void check_nothing_owed(void)
 
 static void runner_main(void *actor)
 {
-    sim_self->actor = actor;
     berth_status status;
+    /* It is no actor yet, since a destroy would not wait for it between these calls. */
+    for (uint32_t turns = sim_one_in(3) ? sim_below(40) : 0; turns; turns--) {
+        berth_port_run_for(program.port, sim_duration());
+    }
+    sim_self->actor = actor;
     while ((status = berth_port_run(program.port)) == BERTH_NO_MEMORY && sim.shortage) {
     }
     SIM_CHECK(!status, "berth_port_run gives %s", berth_status_name(status));

@@ -70,6 +70,7 @@ typedef struct sim_loan {
 sim_loan sim_borrow(const sim_place *place, brt_handle_kind kind);
 void sim_give_back(sim_loan loan);
 void sim_close_one(sim_place *place);
+void sim_move_own(sim_place *place);
 
 /* starts.c */
 

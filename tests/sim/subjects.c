@@ -6,10 +6,32 @@ static sim_subject *any_subject(void)
     return ledger.subject_count ? &ledger.subjects[sim_below(ledger.subject_count)] : NULL;
 }
 
+/* One that has moved is left out: the ledger and berth change its context at different moments. */
+static bool can_be_joined(const sim_subject *subject)
+{
+    return subject && subject->serial && !subject->close_called && !subject->has_moved;
+}
+
+void sim_move_own(sim_place *place)
+{
+    sim_subject *own = place->own, *with = any_subject();
+    if (!own || !own->serial || own->users || with == own || !can_be_joined(with)) {
+        return;
+    }
+    own->has_moved = true;
+    with->users++;
+    berth_status status = berth_handle_move(own->handle, berth_handle_context(with->handle));
+    with->users--;
+    SIM_CHECK(!status || (status == BERTH_CLOSING && own->close_called) ||
+                  (status == BERTH_NO_MEMORY && sim.shortage),
+              "a move gives %s", berth_status_name(status));
+    own->moving_to = status ? own->moving_to : with->serial;
+}
+
 static sim_subject *serialize(sim_subject *subject)
 {
     sim_subject *with = any_subject();
-    if (!with || !with->serial || with->close_called) {
+    if (!can_be_joined(with)) {
         berth_status status = berth_handle_serialize(subject->handle, NULL);
         SIM_CHECK(!status || sim.shortage, "no serial context can be made");
         return status ? NULL : subject;

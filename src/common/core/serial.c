@@ -38,6 +38,17 @@ bool brt_serial_enter(brt_serial *serial, brt_op *op)
     return enters;
 }
 
+size_t brt_serial_backlog(brt_serial *serial)
+{
+    size_t count = 0;
+    brt_lock_take(&serial->lock);
+    for (const brt_op *op = serial->waiting.first; op; op = op->next_ready) {
+        count++;
+    }
+    brt_lock_drop(&serial->lock);
+    return count;
+}
+
 static void enqueue(berth_port *port, brt_op *op)
 {
     brt_enqueue(port, brt_serving(port), op);

@@ -24,6 +24,9 @@ bool brt_serial_enter(brt_serial *serial, brt_op *op);
 /* At the end of its handler. No lock may be held. */
 void brt_serial_exit(brt_serial *serial);
 
+/* How many completions wait for their turn. It counts them one by one. */
+size_t brt_serial_backlog(brt_serial *serial);
+
 /* For a locked handle that has a context: the one that it is in, or is on its way to. */
 brt_serial *brt_serial_of(const berth_handle *handle);
 

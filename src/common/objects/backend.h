@@ -75,6 +75,10 @@ typedef struct brt_backend {
     void (*stalled)(brt_worker *worker, uint64_t turn, bool blocked);
     /* How many completions wait for a thread. */
     size_t (*depth)(berth_port *port);
+    /* Queues, without waiting, what the system has finished and the timers that are due. */
+    void (*gather)(brt_worker *worker);
+    /* See berth_port_pollable. After `wake_all` it stays ready. */
+    berth_status (*pollable)(berth_port *port, berth_native *native);
 
     /* The watcher's sleep. It may return early, and must by `deadline` or after an `alert`, even
      * one that came first. Meanwhile it serves the timers and kernel queues that no worker does.

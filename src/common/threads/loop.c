@@ -236,21 +236,81 @@ berth_status brt_worker_run(brt_worker *worker)
     return BERTH_OK;
 }
 
-berth_status berth_port_run(berth_port *port)
+static berth_status begin_run(berth_port *port, brt_worker **worker)
 {
     if (brt_port_check(port)) {
         return brt_port_check(port);
     }
-    brt_worker *worker = brt_worker_present(port);
-    if (worker && brt_load_relaxed(&worker->in_callback)) {
+    const brt_worker *present = brt_worker_present(port);
+    if (present && brt_load_relaxed(&present->in_callback)) {
         return BERTH_IN_HANDLER;
     }
-    berth_status status = brt_worker_arrive(port, false, &worker);
+    berth_status status = brt_worker_arrive(port, false, worker);
+    if (!status) {
+        end_turn(*worker);
+    }
+    return status;
+}
+
+berth_status berth_port_run(berth_port *port)
+{
+    brt_worker *worker;
+    berth_status status = begin_run(port, &worker);
+    return status ? status : brt_worker_run(worker);
+}
+
+/* Runs `first`, and as many more as are queued now or wait behind those in their serial contexts.
+ * Handlers may make work without end, so it does not go on until none is left. */
+static berth_status run_ready(brt_worker *worker, brt_op *first)
+{
+    size_t queued = 1 + worker->port->backend->depth(worker->port);
+    size_t behind = 0;
+    brt_op *op = first;
+    size_t count = 1;
+    do {
+        if (!queued) {
+            behind--;
+        } else {
+            queued--;
+            behind += op->flags & BRT_SERIAL ? brt_serial_backlog(op->serial) : 0;
+        }
+        if (run_callback(worker, op)) {
+            return BERTH_FORKED;
+        }
+    } while ((queued || behind) && !fetch(worker, &op, &count, 0, false));
+    return BERTH_OK;
+}
+
+berth_status berth_port_run_for(berth_port *port, berth_time timeout)
+{
+    berth_time deadline = timeout ? brt_deadline_after(timeout) : 0;
+    brt_worker *worker;
+    berth_status status = begin_run(port, &worker);
     if (status) {
         return status;
     }
-    end_turn(worker);
-    return brt_worker_run(worker);
+    port->backend->gather(worker);
+    brt_op *first;
+    status = fetch(worker, &first, &(size_t){1}, deadline, false);
+    status = status ? status : run_ready(worker, first);
+    if (status != BERTH_FORKED) {
+        brt_worker_depart(worker);
+    }
+    return status;
+}
+
+berth_status berth_port_pollable(berth_port *port, berth_native *native)
+{
+    if (!native) {
+        return BERTH_INVALID_ARGUMENT;
+    }
+    *native = -1;
+    berth_status status = brt_port_check(port);
+    status = status ? status : port->backend->pollable(port, native);
+    if (!status) {
+        brt_release_if_drained(port); /* it may have drained before there was one to tell */
+    }
+    return status;
 }
 
 /* The callback is out of its turn meanwhile, so that the watcher does not take it for stuck. */

@@ -1,5 +1,6 @@
 #include "threads/pool.h"
 
+#include "threads/hooks.h"
 #include "threads/loop.h"
 #include "threads/workers.h"
 
@@ -55,6 +56,7 @@ static void worker_main(void *argument)
     berth_port *port = argument;
     brt_worker *worker;
     brt_signal_mask_set(&port->threads->signal_mask);
+    brt_hooks_begin(port, BERTH_TIER_IO);
     while (!brt_worker_arrive(port, true, &worker)) {
         if (retires(port, serve(worker))) {
             return;

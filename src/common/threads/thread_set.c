@@ -1,5 +1,7 @@
 #include "threads/thread_set.h"
 
+#include "threads/hooks.h"
+
 #include <stdlib.h>
 
 typedef struct brt_spawned {
@@ -26,6 +28,7 @@ static void thread_main(void *argument)
     set->last_ended = self;
     set->count--;
     brt_lock_drop(&set->lock);
+    brt_hooks_end();
     join(previous);
 }
 

@@ -1,5 +1,6 @@
 #include "lanes/lanes.h"
 
+#include "lanes/pollable.h"
 #include "objects/trace.h"
 
 #include <errno.h>
@@ -23,12 +24,16 @@ static int open_set(brt_lane *lane)
         return errno;
     }
     lane->kick_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-    if (lane->kick_fd >= 0 && !epoll_ctl(lane->fd, EPOLL_CTL_ADD, lane->kick_fd,
-                                         &(struct epoll_event){.events = EPOLLIN | EPOLLET})) {
-        return 0;
+    struct epoll_event kicks = {.events = EPOLLIN | EPOLLET};
+    bool opened = lane->kick_fd >= 0 && !epoll_ctl(lane->fd, EPOLL_CTL_ADD, lane->kick_fd, &kicks);
+    int error = opened ? 0 : errno;
+    const brt_pollable *pollable = brt_load_relaxed(&lane->sched->pollable);
+    if (opened && pollable) {
+        error = brt_pollable_add(pollable, lane);
     }
-    int error = errno;
-    close_set(lane);
+    if (error) {
+        close_set(lane);
+    }
     return error;
 }
 
@@ -295,6 +300,10 @@ void brt_sched_settle(brt_sched *sched, brt_sched_thread *giver)
     }
     BRT_ASSERT(!sched->woken.first || (!sched->free_lanes && !sched->listening));
     BRT_ASSERT(!sched->inbox.first || !wakeable);
+    brt_pollable *pollable = brt_load_relaxed(&sched->pollable);
+    if (pollable) {
+        brt_pollable_update(sched, pollable);
+    }
     bool alerts = any_lane_unheard(sched);
     brt_lock_drop(&sched->lock);
     if (called) {

@@ -77,6 +77,7 @@ struct brt_sched {
     _Atomic(brt_lane *) favourite; /* for steps that a thread with no lane starts */
     atomic_bool wakeable, any_woken;
     _Atomic size_t inbox_depth;
+    _Atomic(struct brt_pollable *) pollable; /* set once, under the lock */
     int alert_fd, alarm_fd;
     struct pollfd *watch_fds; /* the watcher's */
     brt_lane **watch_lanes;

@@ -1,4 +1,5 @@
 system_sources += files(
   'enqueue.c',
   'lanes.c',
+  'pollable.c',
 )

@@ -154,6 +154,20 @@ size_t brt_fetch(brt_worker *worker, brt_op **ops, size_t capacity, berth_time d
     return fetch_slowly(sched, thread, ops, capacity, deadline);
 }
 
+void brt_sched_gather(brt_worker *worker)
+{
+    brt_sched *sched = brt_sched_of(worker->port);
+    brt_sched_thread *thread = brt_sched_thread_of(worker);
+    if (!thread->worker) {
+        thread->worker = worker;
+    }
+    brt_lane *lane = claim_lane(sched, thread);
+    if (lane) {
+        poll_own(thread, lane);
+    }
+    brt_sched_poll_free_lanes(sched);
+}
+
 void brt_sched_leave(brt_worker *worker, bool returning)
 {
     brt_sched *sched = brt_sched_of(worker->port);

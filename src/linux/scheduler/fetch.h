@@ -4,6 +4,7 @@
 
 #include "lanes/lanes.h"
 
+void brt_sched_gather(brt_worker *worker);
 void brt_sched_leave(brt_worker *worker, bool returning);
 void brt_sched_rejoin(brt_worker *worker);
 

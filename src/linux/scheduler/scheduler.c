@@ -1,5 +1,6 @@
 #include "scheduler/scheduler.h"
 
+#include "lanes/pollable.h"
 #include "sys/errors.h"
 
 #include <poll.h>
@@ -57,6 +58,7 @@ void brt_sched_close(berth_port *port)
     if (sched->alarm_fd >= 0) {
         close(sched->alarm_fd);
     }
+    brt_pollable_free(brt_load_relaxed(&sched->pollable));
     free(sched->lanes);
     free(sched->watch_lanes);
     free(sched->watch_fds);
@@ -79,6 +81,10 @@ void brt_sched_wake_all(berth_port *port)
 {
     brt_sched *sched = brt_sched_of(port);
     brt_lock_take(&sched->lock);
+    brt_pollable *pollable = brt_load_relaxed(&sched->pollable);
+    if (pollable) {
+        brt_pollable_end(sched, pollable);
+    }
     BRT_LIST_EACH (link, &sched->idle) {
         brt_sched_thread *thread = BERTH_CONTAINER_OF(link, brt_sched_thread, link);
         brt_lane *lane = brt_load_relaxed(&thread->lane);

@@ -1,6 +1,7 @@
 #include "scheduler/watch.h"
 
 #include "core/timers.h"
+#include "lanes/pollable.h"
 #include "scheduler/idle.h"
 #include "sys/sync.h"
 
@@ -106,6 +107,7 @@ void brt_sched_alarm(berth_port *port, berth_time when)
 void brt_sched_timers_changed(berth_port *port, uint32_t wheel)
 {
     brt_lane *lane = brt_sched_of(port)->lanes[wheel];
+    brt_pollable_timers_changed(lane->sched);
     brt_lane_wake(lane);
     if (atomic_load(&lane->watched)) {
         brt_sched_alert(port);

@@ -2,6 +2,7 @@
 #include "objects/backend.h"
 #include "backend/fetch.h"
 #include "backend/handle.h"
+#include "backend/lookout.h"
 #include "backend/watch.h"
 #include "base/features.h"
 #include "iocp/queue.h"
@@ -35,6 +36,7 @@ static unsigned usable_features(void)
 static void close_port(berth_port *port)
 {
     brt_iocp *iocp = brt_iocp_of(port);
+    brt_lookout_free(iocp);
     BRT_ASSERT(!atomic_load(&iocp->sleepers) && !iocp->stopping_helpers.first);
     HANDLE objects[] = {iocp->alarm, iocp->timer, iocp->alert, iocp->empty_port, iocp->port};
     for (size_t i = 0; i < ARRAYSIZE(objects); i++) {
@@ -131,6 +133,7 @@ static const brt_sync_calls sync_calls = {
 static const brt_backend iocp_backend = {
     .name = "iocp",
     .sync_calls = &sync_calls,
+    .worker_size = sizeof(brt_iocp_worker),
     .open = open_port,
     .close = close_port,
     .attach = brt_iocp_attach,
@@ -140,6 +143,8 @@ static const brt_backend iocp_backend = {
     .rejoin = brt_iocp_rejoin,
     .stalled = stalled,
     .depth = brt_iocp_depth,
+    .gather = brt_iocp_gather,
+    .pollable = brt_lookout_open,
     .watch = brt_iocp_watch,
     .alarm = brt_iocp_alarm,
     .alert = brt_iocp_alert,

@@ -7,7 +7,9 @@
  * would take that packet every time. A thread that still has to wait afterwards polls. */
 #include "backend/fetch.h"
 
+#include "backend/lookout.h"
 #include "core/held.h"
+#include "core/timers.h"
 #include "iocp/queue.h"
 #include "iocp/step.h"
 #include "net/readiness.h"
@@ -31,19 +33,47 @@ void brt_iocp_wake_all(berth_port *port)
     brt_iocp *iocp = brt_iocp_of(port);
     if (!atomic_exchange(&iocp->ending, true)) {
         wake_a_sleeper(iocp);
+        brt_lookout_end(iocp);
+    }
+}
+
+static void stop_counting(const brt_iocp *iocp)
+{
+    OVERLAPPED_ENTRY none;
+    ULONG count;
+    GetQueuedCompletionStatusEx(iocp->empty_port, &none, 1, &count, 0, FALSE);
+}
+
+static void arrive(const brt_worker *worker)
+{
+    brt_iocp_worker *own = worker->backend;
+    if (!own->present) {
+        own->present = true;
+        brt_lookout_relieve(brt_iocp_of(worker->port));
     }
 }
 
 void brt_iocp_leave(brt_worker *worker, bool returning)
 {
-    (void)returning;
-    const brt_iocp *iocp = brt_iocp_of(worker->port);
+    brt_iocp *iocp = brt_iocp_of(worker->port);
+    brt_iocp_worker *own = worker->backend;
     const void **port = joined();
     if (*port && *port == iocp) {
-        OVERLAPPED_ENTRY none;
-        ULONG count;
-        GetQueuedCompletionStatusEx(iocp->empty_port, &none, 1, &count, 0, FALSE);
+        stop_counting(iocp);
         *port = NULL;
+    }
+    if (own->present && !returning) {
+        own->present = false;
+        brt_lookout_resume(iocp);
+    }
+}
+
+/* The watcher serves the timers, but may not have run since one fell due. */
+void brt_iocp_gather(brt_worker *worker)
+{
+    arrive(worker);
+    if (brt_timers_next(worker->port, 0) <= berth_now()) {
+        brt_timers_expire(worker->port, 0);
     }
 }
 
@@ -66,7 +96,7 @@ static ULONG dequeue_while_ending(brt_worker *worker, OVERLAPPED_ENTRY *packets,
         return 0;
     }
     while (atomic_load(&brt_iocp_of(worker->port)->sleepers)) {
-        brt_iocp_leave(worker, false);
+        brt_iocp_leave(worker, true);
         brt_nap(BERTH_MILLISECOND);
     }
     berth_time soon = berth_now() + ENDING_POLL;
@@ -109,8 +139,24 @@ static brt_op *unpack(brt_iocp *iocp, const OVERLAPPED_ENTRY *packet)
     return brt_op_report_keep(op, brt_step_ended(op, packet->dwNumberOfBytesTransferred));
 }
 
-/* A thread joins a port only by asking it for a packet, and may get one that it cannot handle. That
- * operation is stashed, and a packet is posted for it at the back of the queue. */
+/* For a packet that this thread cannot handle. Its operation is stashed, and a packet is posted for
+ * that at the back of the queue. Gives false if it brought no operation. */
+static bool put_back(brt_iocp *iocp, const OVERLAPPED_ENTRY *packet)
+{
+    brt_op *op = unpack(iocp, packet);
+    if (op) {
+        brt_lock_take(&iocp->lock);
+        brt_ready_push(&iocp->stash, op);
+        atomic_store(&iocp->any_stashed, true);
+        brt_lock_drop(&iocp->lock);
+    } else if (packet->lpCompletionKey != BRT_PACKET_STASHED) {
+        return false;
+    }
+    brt_post_packet(iocp, BRT_PACKET_STASHED);
+    return true;
+}
+
+/* A thread joins a port only by asking it for a packet, and may get one. */
 void brt_iocp_rejoin(brt_worker *worker)
 {
     brt_iocp *iocp = brt_iocp_of(worker->port);
@@ -121,19 +167,19 @@ void brt_iocp_rejoin(brt_worker *worker)
     *port = iocp;
     OVERLAPPED_ENTRY packet;
     ULONG count;
-    if (!GetQueuedCompletionStatusEx(iocp->port, &packet, 1, &count, 0, FALSE)) {
-        return;
+    if (GetQueuedCompletionStatusEx(iocp->port, &packet, 1, &count, 0, FALSE)) {
+        put_back(iocp, &packet);
     }
-    brt_op *op = unpack(iocp, &packet);
-    if (op) {
-        brt_lock_take(&iocp->lock);
-        brt_ready_push(&iocp->stash, op);
-        atomic_store(&iocp->any_stashed, true);
-        brt_lock_drop(&iocp->lock);
-    }
-    if (op || packet.lpCompletionKey == BRT_PACKET_STASHED) {
-        brt_post_packet(iocp, BRT_PACKET_STASHED);
-    }
+}
+
+bool brt_iocp_peek(brt_iocp *iocp)
+{
+    OVERLAPPED_ENTRY packet;
+    ULONG count = 0;
+    bool found = GetQueuedCompletionStatusEx(iocp->port, &packet, 1, &count, INFINITE, TRUE) &&
+                 count && put_back(iocp, &packet);
+    stop_counting(iocp);
+    return found;
 }
 
 /* While any operation is stashed, a new one joins the stash and the oldest is returned, which keeps
@@ -162,6 +208,7 @@ size_t brt_fetch(brt_worker *worker, brt_op **ops, size_t capacity, berth_time d
     OVERLAPPED_ENTRY packets[BERTH_BATCH_MAX];
     size_t fetched = 0;
     ULONG count;
+    arrive(worker);
     brt_held_flush(worker);
     do {
         count = await_packets(worker, packets, brt_at_most(capacity, BERTH_BATCH_MAX), deadline);

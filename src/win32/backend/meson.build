@@ -2,5 +2,6 @@ system_sources += files(
   'backend.c',
   'fetch.c',
   'handle.c',
+  'lookout.c',
   'watch.c',
 )

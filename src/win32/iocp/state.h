@@ -36,6 +36,10 @@ typedef struct brt_iocp {
     atomic_bool ending;
     atomic_bool any_stashed;
 
+    /* backend/lookout.c */
+    _Atomic uint32_t present; /* workers, from their first fetch until they depart */
+    _Atomic(struct brt_lookout *) lookout;
+
     /* stream/helper_thread.c */
     atomic_bool any_helper_stopping;
 

@@ -18,6 +18,7 @@ conformance_sources += files(
   'port.c',
   'post.c',
   'replace.c',
+  'run_for.c',
   'serial.c',
   'shutdown.c',
   'starvation.c',

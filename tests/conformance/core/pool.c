@@ -187,3 +187,67 @@ TEST(pool, delivers_a_close_that_comes_after_it_has_drained)
     CHECK_OK(berth_port_destroy(port));
     CHECK(op_done(&close));
 }
+
+struct hooked {
+    struct latch starts[2], ends[2];
+    _Atomic uint64_t threads[2];
+};
+
+static void on_thread_start(void *key, berth_tier tier)
+{
+    struct hooked *hooked = key;
+    hooked->threads[tier] = berth_thread_id();
+    latch_raise(&hooked->starts[tier]);
+}
+
+static void on_thread_end(void *key, berth_tier tier)
+{
+    struct hooked *hooked = key;
+    CHECK_EQ(hooked->threads[tier], berth_thread_id());
+    settle();
+    latch_raise(&hooked->ends[tier]);
+}
+
+static berth_status check_hooked(void *key, uint64_t *bytes)
+{
+    struct hooked *hooked = key;
+    CHECK_EQ(hooked->threads[BERTH_TIER_WORK], berth_thread_id());
+    *bytes = latch_count(&hooked->starts[BERTH_TIER_WORK]);
+    return BERTH_OK;
+}
+
+TEST(pool, hooks_run_once_on_each_thread_around_its_work)
+{
+    struct hooked hooked = {0};
+    struct op op = {0};
+    berth_port *port =
+        port_with_options((berth_port_options){.min_work_threads = 1, .max_work_threads = 1}, 0);
+    CHECK_OK(berth_port_set_thread_hooks(port, on_thread_start, on_thread_end, &hooked));
+    CHECK_STATUS(berth_port_set_thread_hooks(port, NULL, NULL, NULL), BERTH_IN_USE);
+    berth_pool_options one = {.size = sizeof one, .max_threads = 1};
+    CHECK_OK(berth_pool_start(port, &one));
+    for (int i = 0; i < 2; i++) {
+        CHECK_EQ(AWAIT_OK(&op, berth_job(port, op_ticket(&op), &hooked, check_hooked)).bytes, 1);
+        CHECK_EQ(op.thread, hooked.threads[BERTH_TIER_IO]);
+    }
+    CHECK_OK(berth_port_destroy(port));
+    for (size_t tier = 0; tier < COUNT_OF(hooked.ends); tier++)
+        CHECK(latch_count(&hooked.starts[tier]) == 1 && latch_count(&hooked.ends[tier]) == 1);
+}
+
+TEST(pool, end_hook_runs_as_a_thread_retires)
+{
+    struct hooked hooked = {0};
+    struct op op = {0};
+    berth_port *port =
+        port_with_options((berth_port_options){.idle_timeout = BERTH_MILLISECOND}, 0);
+    CHECK_OK(berth_port_set_thread_hooks(port, on_thread_start, on_thread_end, &hooked));
+    CHECK_OK(berth_job(port, op_ticket(&op), &hooked, check_hooked));
+    LATCH_AWAIT(&hooked.ends[BERTH_TIER_WORK], 1);
+    CHECK_OK(berth_port_destroy(port));
+
+    port = port_with_workers(1);
+    CHECK_STATUS(berth_port_set_thread_hooks(port, NULL, NULL, NULL), BERTH_IN_USE);
+    CHECK_STATUS(berth_port_set_thread_hooks(NULL, NULL, NULL, NULL), BERTH_INVALID_ARGUMENT);
+    CHECK_OK(berth_port_destroy(port));
+}

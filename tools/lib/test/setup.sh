@@ -10,7 +10,7 @@ unset BERTH_BACKEND BERTH_DISABLE BERTH_TRACE
 # What setting up a build with its tests takes.
 # shellcheck disable=SC2034
 TEST_PACKAGES=("${BUILD_PACKAGES[@]}" g++ libcriterion-dev libuv1-dev libasio-dev python3 jq curl spin
-    redis-tools qemu-utils "${CLIENT_PACKAGES[@]}")
+    libglib2.0-dev redis-tools qemu-utils "${CLIENT_PACKAGES[@]}")
 
 # The space is there to be coped with.
 shared=$(mktemp -d -t 'berth test.XXXXXX') || exit

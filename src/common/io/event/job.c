@@ -2,6 +2,7 @@
 #include "core/start.h"
 #include "core/step.h"
 #include "threads/blocking_pool.h"
+#include "threads/hooks.h"
 #include "threads/workers.h"
 
 typedef struct job_args {
@@ -14,6 +15,7 @@ static void perform(brt_work *work, brt_worker *worker)
 {
     brt_op *op = brt_op_of_work(work);
     berth_job_function *function = args_of(op)->function;
+    brt_hooks_begin(worker->port, BERTH_TIER_WORK);
     brt_worker_describe(worker, brt_op_provider(op), (void (*)(void))function, op->key);
     brt_here()->job = worker;
     brt_worker_begin(worker);
