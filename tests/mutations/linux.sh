@@ -45,7 +45,7 @@ mutation hand-over-drops-a-run src/linux/handover/socket.c \
     'status = brt_udp_empty_inbox(udp);' 'status = BERTH_OK;' \
     by_conformance epoll 'udp_offload/socket_is_handed_over*'
 mutation queued-look-ups-are-not-shared src/common/io/name/lookup.c \
-    '!strcmp(thread->host, query->host)' '!query' by_conformance epoll 'look_ups/that_are_tried_again*'
+    '!memcmp(&thread->question, &query->question, sizeof query->question)' '!query' by_conformance epoll 'look_ups/that_are_tried_again*'
 
 mutation close-overtakes-a-starting-child src/linux/handle/close.c \
     'result.status || !copies_matter(handle)' 'true' by_conformance epoll 'final_close/*'
