@@ -3,6 +3,7 @@
 
 #include "sys/path.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <wchar.h>
 
@@ -109,7 +110,7 @@ static wchar_t *pwd_entry(const wchar_t *directory)
 static DWORD merge(const brt_command *command, wchar_t *const *changes, const wchar_t *pwd,
                    wchar_t **block)
 {
-    size_t room = command->change_count + 1;
+    size_t room = command->change_count + 2;
     for (const wchar_t *text = command->environment; *text; text = next_entry(text)) {
         room++;
     }
@@ -124,6 +125,13 @@ static DWORD merge(const brt_command *command, wchar_t *const *changes, const wc
             entries[count] = (entry){pwd && !compare_names(text, pwd) ? pwd : text, count};
             count++;
         }
+    }
+    wchar_t cap[ARRAYSIZE(BRT_QUOTA_VARIABLE) + 16];
+    uint32_t quota = inherits ? brt_cpu_quota() : 0;
+    if (quota) {
+        (void)swprintf(cap, ARRAYSIZE(cap), BRT_QUOTA_VARIABLE L"=%u", (unsigned)quota);
+        entries[count] = (entry){cap, count};
+        count++;
     }
     for (size_t i = 0; i < command->change_count; i++, count++) {
         entries[count] = (entry){changes[i], count};

@@ -120,3 +120,22 @@ bool brt_is_batch_file(const wchar_t *found)
     return length > 4 && (!_wcsnicmp(found + length - 4, L".bat", 4) ||
                           !_wcsnicmp(found + length - 4, L".cmd", 4));
 }
+
+static bool has_beside(const wchar_t *found, size_t folder, const wchar_t *name)
+{
+    wchar_t path[BRT_PROGRAM_MAX + MAX_PATH];
+    wmemcpy(path, found, folder);
+    wmemcpy(path + folder, name, wcslen(name) + 1);
+    return GetFileAttributesW(path) != INVALID_FILE_ATTRIBUTES;
+}
+
+/* The shells in Git's `bin` start those in its `usr/bin`. */
+bool brt_is_cygwin_program(const wchar_t *found)
+{
+    const wchar_t *slash = wcsrchr(found, L'\\');
+    size_t folder = slash ? (size_t)(slash - found) + 1 : 0;
+    bool shell = !_wcsicmp(found + folder, L"bash.exe") || !_wcsicmp(found + folder, L"sh.exe");
+    return has_beside(found, folder, L"msys-2.0.dll") ||
+           has_beside(found, folder, L"cygwin1.dll") ||
+           (shell && has_beside(found, folder, L"..\\usr\\bin\\msys-2.0.dll"));
+}

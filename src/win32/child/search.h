@@ -13,4 +13,7 @@ DWORD brt_program_find(const char *program, const wchar_t *directory, const wcha
 
 bool brt_is_batch_file(const wchar_t *found);
 
+/* Whether it is a program of Cygwin, MSYS2 or Git Bash, to judge by what is installed with it. */
+bool brt_is_cygwin_program(const wchar_t *found);
+
 #endif

@@ -182,6 +182,12 @@ static brt_result result_of_create(DWORD code)
     return blame(code, code == ERROR_DIRECTORY ? BERTH_SPAWN_DIRECTORY : BERTH_SPAWN_PROGRAM);
 }
 
+static bool appends(const brt_command *command)
+{
+    return command->stdio[1].kind == BERTH_STDIO_APPEND ||
+           command->stdio[2].kind == BERTH_STDIO_APPEND;
+}
+
 static brt_result run(launch *self, berth_handle *handle)
 {
     berth_native no_pipes[BRT_STDIO_COUNT];
@@ -189,6 +195,7 @@ static brt_result run(launch *self, berth_handle *handle)
         brt_result_of(handle ? brt_child_prepare(handle, self->command, &self->job) : 0, 0);
     result = result.status ? result : describe(self);
     if (!result.status) {
+        self->inherited.for_cygwin = appends(self->command) && brt_is_cygwin_program(self->program);
         result = brt_child_streams_open(self->command, &self->inherited,
                                         handle ? brt_child_of(handle)->pipes : no_pipes);
     }

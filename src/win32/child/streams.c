@@ -40,6 +40,25 @@ static DWORD open_file(const char *path, bool reads, bool appends, HANDLE *made)
     return code;
 }
 
+/* Cygwin refuses to write to such a handle. Its programs get a plain one at the file's end, as from
+ * cmd.exe's `>>`. Other writers are kept out meanwhile, or each would overwrite the other. */
+static DWORD open_at_end(const char *path, HANDLE *made)
+{
+    wchar_t *wide;
+    DWORD code = brt_long_path(path, &wide);
+    if (code) {
+        return code;
+    }
+    code = keep(CreateFileW(wide, GENERIC_WRITE | FILE_READ_ATTRIBUTES,
+                            FILE_SHARE_READ | FILE_SHARE_DELETE, NULL, OPEN_ALWAYS, 0, NULL),
+                made);
+    free(wide);
+    if (code || GetFileType(*made) != FILE_TYPE_DISK) {
+        return code;
+    }
+    return brt_code_unless(SetFilePointerEx(*made, (LARGE_INTEGER){0}, NULL, FILE_END));
+}
+
 static DWORD open_null(bool reads, HANDLE *made)
 {
     DWORD access = reads ? GENERIC_READ : GENERIC_WRITE | FILE_READ_ATTRIBUTES;
@@ -91,10 +110,17 @@ static DWORD inherit(size_t index, HANDLE *made)
     return code == ERROR_INVALID_HANDLE ? open_null(index == 0, made) : code;
 }
 
-static DWORD open_stream(const brt_command *command, size_t index, HANDLE *theirs,
+static DWORD open_stream(const brt_command *command, size_t index, brt_inherited *inherited,
                          berth_native *ours)
 {
+    HANDLE *theirs = inherited->handles;
     berth_stdio kind = command->stdio[index].kind;
+    if (kind == BERTH_STDIO_APPEND && inherited->for_cygwin) {
+        bool shared = index == 2 && command->stdio[1].kind == kind &&
+                      !strcmp(command->stdio[1].path, command->stdio[2].path);
+        return shared ? duplicate(theirs[1], &theirs[2])
+                      : open_at_end(command->stdio[index].path, &theirs[index]);
+    }
     switch (kind) {
     case BERTH_STDIO_INHERIT:
         return inherit(index, &theirs[index]);
@@ -208,8 +234,7 @@ brt_result brt_child_streams_open(const brt_command *command, brt_inherited *the
         }
         HANDLE *next = &theirs->handles[theirs->count++];
         *next = passed ? (HANDLE)passed->copy : NULL;
-        DWORD code =
-            passed ? release_moved(passed) : open_stream(command, number, theirs->handles, ours);
+        DWORD code = passed ? release_moved(passed) : open_stream(command, number, theirs, ours);
         if (!code) {
             code = brt_code_unless(
                 SetHandleInformation(*next, HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT));

@@ -2,6 +2,8 @@
  * container. */
 #include "sys/platform.h"
 
+#include <stdlib.h>
+
 /* Missing from some versions of the MinGW headers. */
 #ifndef JOB_OBJECT_CPU_RATE_CONTROL_MIN_MAX_RATE
 #define JOB_OBJECT_CPU_RATE_CONTROL_MIN_MAX_RATE 0x10
@@ -38,6 +40,21 @@ static uint32_t job_quota(void)
     return (uint32_t)((share + WHOLE_MACHINE - 1) / WHOLE_MACHINE);
 }
 
+static uint32_t inherited_quota(void)
+{
+    wchar_t text[8];
+    DWORD length = GetEnvironmentVariableW(BRT_QUOTA_VARIABLE, text, ARRAYSIZE(text));
+    long quota = length && length < ARRAYSIZE(text) ? wcstol(text, NULL, 10) : 0;
+    return quota > 0 ? (uint32_t)quota : 0;
+}
+
+uint32_t brt_cpu_quota(void)
+{
+    uint32_t own = job_quota();
+    uint32_t inherited = inherited_quota();
+    return own && (!inherited || own < inherited) ? own : inherited;
+}
+
 uint32_t brt_cpu_count(void)
 {
     /* An affinity mask describes one group of up to 64 processors. A process that spans several
@@ -57,7 +74,7 @@ uint32_t brt_cpu_count(void)
     if (count == 0) {
         count = GetActiveProcessorCount(ALL_PROCESSOR_GROUPS);
     }
-    uint32_t quota = job_quota();
+    uint32_t quota = brt_cpu_quota();
     count = quota && quota < count ? quota : count;
     return count ? count : 1;
 }

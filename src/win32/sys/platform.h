@@ -41,6 +41,13 @@ NTSYSAPI NTSTATUS NTAPI RtlGetVersion(OSVERSIONINFOEXW *version);
 NTSYSAPI NTSTATUS NTAPI NtQueryIoCompletion(HANDLE port, int kind, void *information, ULONG size,
                                             ULONG *written);
 
+/* A child's own job hides the cap from it, and the same rate on that job would be a share of the
+ * share. So it is told in this variable. */
+#define BRT_QUOTA_VARIABLE L"BERTH_CPU_QUOTA"
+
+/* How many processors the cap amounts to, or 0 if there is none. */
+uint32_t brt_cpu_quota(void);
+
 static inline DWORD brt_at_most(uint64_t size, DWORD limit)
 {
     return size < limit ? (DWORD)size : limit;

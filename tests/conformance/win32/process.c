@@ -1,8 +1,11 @@
 /* What berth asks of the process that it is in, and leaves there. */
+#include "../process/children.h"
 #include "natives.h"
 #include "substitute.h"
 
 #include <stdatomic.h>
+#include <wchar.h>
+#include <winternl.h>
 #include <ws2tcpip.h>
 
 static DWORD job_flags, job_rate;
@@ -65,6 +68,76 @@ TEST(win32_process, default_concurrency_keeps_within_a_jobs_cap)
     CHECK_EQ(concurrency_in_job(ON | WEIGHT, 5), 8);
     CHECK_EQ(concurrency_in_job(ON, 500), 8);
     CHECK_EQ(concurrency_in_job(HARD_CAP, 500), 8);
+    CHECK(SetEnvironmentVariableW(L"BERTH_CPU_QUOTA", L"3"));
+    CHECK_EQ(concurrency_in_job(0, 0), 3);
+    CHECK_EQ(concurrency_in_job(ON | HARD_CAP, 500), 2);
+}
+
+static bool told_of_cap, output_writes, beside_msys;
+static DWORD(WINAPI *real_attributes)(const wchar_t *);
+
+/* In place of a child, it writes to both streams. Cygwin goes by the right to write data. */
+static BOOL WINAPI act_as_child(void *program, void *line, void *process, void *thread, BOOL heir,
+                                DWORD flags, const wchar_t *environment, void *directory,
+                                STARTUPINFOW *startup, void *made)
+{
+    (void)program, (void)line, (void)process, (void)thread, (void)heir, (void)flags;
+    (void)directory, (void)made;
+    for (; *environment; environment += wcslen(environment) + 1)
+        told_of_cap |= !wcscmp(environment, L"BERTH_CPU_QUOTA=2");
+    PUBLIC_OBJECT_BASIC_INFORMATION rights;
+    CHECK(
+        !NtQueryObject(startup->hStdOutput, ObjectBasicInformation, &rights, sizeof rights, NULL));
+    output_writes = rights.GrantedAccess & FILE_WRITE_DATA;
+    write_text(startup->hStdOutput, "o");
+    write_text(startup->hStdError, "e");
+    SetLastError(ERROR_BAD_EXE_FORMAT);
+    return FALSE;
+}
+
+static DWORD WINAPI attributes_with_msys(const wchar_t *path)
+{
+    return beside_msys && wcsstr(path, L"\\msys-2.0.dll") ? FILE_ATTRIBUTE_NORMAL
+                                                          : real_attributes(path);
+}
+
+TEST(win32_process, child_is_told_of_the_cap_that_its_job_hides)
+{
+    void *original;
+    SUBSTITUTE(QueryInformationJobObject, query_job, original);
+    SUBSTITUTE(GetActiveProcessorCount, count_forty, original);
+    SUBSTITUTE(CreateProcessW, act_as_child, original);
+    job_flags = JOB_OBJECT_CPU_RATE_CONTROL_ENABLE | JOB_OBJECT_CPU_RATE_CONTROL_HARD_CAP;
+    job_rate = 500;
+    berth_port *port = port_with_workers(1);
+    try_spawn(port,
+              OPTIONS(PUPPET("exit"), .output = BERTH_STDIO_DISCARD, .error = BERTH_STDIO_DISCARD));
+    CHECK(told_of_cap);
+    CHECK_OK(berth_port_destroy(port));
+}
+
+TEST(win32_process, msys_child_can_append_and_overwrites_no_other_writer)
+{
+    void *original;
+    SUBSTITUTE(CreateProcessW, act_as_child, original);
+    SUBSTITUTE(GetFileAttributesW, attributes_with_msys, real_attributes);
+    berth_port *port = port_with_workers(1);
+    struct scratch log;
+    scratch_name(&log);
+    berth_process_options options =
+        OPTIONS(PUPPET("exit"), .output = BERTH_STDIO_APPEND, .output_path = log.path,
+                .error = BERTH_STDIO_APPEND, .error_path = log.path);
+    for (int msys = 0; msys < 2; msys++) {
+        beside_msys = msys;
+        CHECK_STATUS(try_spawn(port, options).status, BERTH_NOT_SUPPORTED);
+        CHECK_EQ(output_writes, msys);
+    }
+    HANDLE writer = open_shared(verbatim(log.path), GENERIC_READ | GENERIC_WRITE, 0);
+    CHECK_STATUS(try_spawn(port, options).status, BERTH_IN_USE);
+    char text[8] = "";
+    CHECK(ReadFile(writer, text, sizeof text - 1, &(DWORD){0}, NULL) && CloseHandle(writer));
+    CHECK_STR(text, "oeoe");
+    scratch_finish(port, &log);
 }
 
 TEST(win32_process, sent_data_arrives_after_the_last_port_is_destroyed)
