@@ -65,7 +65,7 @@ mutation failed-half-close-wedges src/common/io/stream/send.c \
 mutation foreign-close-frees-the-number src/common/objects/handle.c \
     'if (handle->is.kind != BRT_HANDLE_FOREIGN) {' 'if (true) {' by_conformance epoll 'foreign/handle_that*'
 mutation shutdown-loses-sends-behind-a-held-one src/common/core/cancel.c \
-    'brt_handle_flush(handle);' '' by_sim
+    'brt_handle_flush(handle);' '' by_conformance io_uring 'batches/sends_that_fit_outrun_a_shutdown'
 mutation layered-close-does-not-await-delivery src/common/io/layer/wire.c \
     'whole ? BRT_UNTIL_DELIVERED' 'whole ? BRT_NOT_AT_ALL' by_sim
 mutation lost-copy-is-not-reported src/common/io/stream/copy.c \

@@ -153,6 +153,8 @@ static void send_burst(const berth_completion *done)
 /* The watcher may pass on the sends of a handler that is preempted, so the fewest count. */
 TEST_WITH_VERSIONS(wire, small_sends_share_a_record)
 {
+    if (getenv("BERTH_DISABLE"))
+        SKIP("BERTH_DISABLE may stop workers from holding sends");
     struct relayed link = relayed_establish(scene, 4096);
     static berth_ticket kick;
     berth_ticket_init(&kick, send_burst);

@@ -190,7 +190,11 @@ TEST(copies, do_not_go_out_behind_a_cancelled_send)
     berth_ticket_init(&kick, copy_on_both_sides_of_a_gap);
     CHECK_OK(berth_post(port, &kick, &self, 0));
     CHECK_STATUS(op_await(&self.send).status, BERTH_CANCELLED);
-    CHECK_EQ(traffic_receive_to_end(link.reader, 0), self.size + 10);
+    receive_traffic(link.reader, self.size + 10, 0);
+    struct op end = {0};
+    CHECK_OK(berth_recv(link.reader, op_ticket(&end), &(char){0}, 1));
+    berth_status ending = op_await(&end).status; /* a layer can tell that it is not whole */
+    CHECK(ending == BERTH_END_OF_STREAM || ending == BERTH_STREAM_CUT);
     CHECK_STATUS(op_await(&self.close).status, BERTH_STREAM_BROKEN);
     CHECK_OK(berth_port_destroy(port));
 }
