@@ -112,11 +112,11 @@ BERTH_API berth_status berth_complete(berth_ticket *ticket, berth_id id, berth_s
                                       uint64_t bytes);
 
 /* Completes when the process is asked to stop: Ctrl-C or SIGTERM; on Windows also Ctrl-Break, the
- * closing of the console, a sign-out or a system shutdown. A Ctrl-C that is ignored at the port's
- * first call, as in a script's background job, stays so. That call installs the handlers, which
- * stay until the last port that asked is destroyed; a forked child gets the earlier ones back. A
- * request that finds no operation is kept for the port's next one. A starting call, which can also
- * give BERTH_NO_RESOURCES. */
+ * closing of the console, a sign-out, a shutdown or a service's stop. A Ctrl-C that is ignored at
+ * the port's first call, as in a script's background job, stays so. That call installs the
+ * handlers, which stay until the last port that asked is destroyed; a forked child gets the earlier
+ * ones back. A request that finds no operation is kept for the port's next one. A starting call,
+ * which can also give BERTH_NO_RESOURCES. */
 BERTH_API berth_status berth_stop_requested(berth_port *port, berth_ticket *ticket, void *key);
 
 /* The next three are for code that builds tasks or contexts of its own. */

@@ -1,5 +1,6 @@
 /* The pool's I/O workers: how many there are, and when that changes. */
 #include "holds.h"
+#include "probes.h"
 
 static berth_status start_pool(berth_port *port, uint32_t min, uint32_t max)
 {
@@ -135,7 +136,7 @@ static void trickle(const berth_completion *completion)
 
 TEST(pool, retires_idle_threads_under_light_load)
 {
-    SKIP_UNDER_WINE("threads wake first in, first out");
+    need_behaviour(LAST_IN_FIRST_OUT);
     enum { COUNT = 6, MAX = 20 };
     berth_port *port = port_with_options(
         (berth_port_options){.concurrency = 2, .idle_timeout = 50 * BERTH_MILLISECOND}, 0);
