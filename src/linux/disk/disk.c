@@ -8,9 +8,9 @@
 #include "core/held.h"
 #include "disk/aio.h"
 #include "disk/ring.h"
+#include "epoll/epoll.h"
 #include "fs/store.h"
 #include "kernel/features.h"
-#include "lanes/lanes.h"
 #include "threads/blocking_pool.h"
 
 #include <stdlib.h>
@@ -49,7 +49,8 @@ typedef struct run {
     struct run *next_unused;
 } run;
 
-struct brt_disk {
+typedef struct brt_disk {
+    brt_source source;
     brt_submitter submitter;
     struct disks *all;
     int event_fd;
@@ -63,7 +64,7 @@ struct brt_disk {
     brt_list ended; /* but for those that AIO has yet to give */
     run *unused_runs;
     run runs[BRT_DISK_DEPTH];
-};
+} brt_disk;
 
 typedef struct disks {
     brt_part part;
@@ -337,6 +338,57 @@ static void submit_queue(brt_submitter *submitter)
     refill(BERTH_CONTAINER_OF(submitter, brt_disk, submitter), (brt_list){0}, 0);
 }
 
+/* Gives true for a request that AIO would take from a thread that may wait. */
+static bool would_have_waited(brt_op *op)
+{
+    int32_t result = brt_request_of(op)->result;
+    if ((result != -EAGAIN && result != -EOPNOTSUPP) || !is_unbuffered(op) ||
+        (op->progress & WOULD_WAIT)) {
+        return false;
+    }
+    if (result == -EOPNOTSUPP) {
+        brt_store_relaxed(refuses_nowait(op), true);
+    }
+    op->progress |= WOULD_WAIT;
+    return true;
+}
+
+/* An error that may be the way's own is left for a blocking call, which gets the file's. */
+static brt_result result_of(brt_op *op)
+{
+    int32_t result = brt_request_of(op)->result;
+    if (result >= 0 || result == -EIO || result == -ENOSPC || result == -EDQUOT) {
+        return brt_request_of(op)->writes ? brt_sent(result) : brt_received(result);
+    }
+    op->progress |= REFUSED;
+    return brt_outcome(BRT_BLOCKING, 0);
+}
+
+static void reap(brt_source *source)
+{
+    brt_disk *disk = BERTH_CONTAINER_OF(source, brt_disk, source);
+    brt_lock_take(&disk->lock);
+    brt_list ended = disk->ended;
+    disk->ended = (brt_list){0};
+    brt_lock_drop(&disk->lock);
+    brt_aio context = atomic_load(&disk->aio);
+    if (context) {
+        brt_aio_reap(context, &ended);
+    }
+    brt_list again = {0};
+    brt_list over = {0};
+    size_t count = 0;
+    for (brt_link *link; (link = brt_list_shift(&ended));) {
+        bool goes_again = would_have_waited(brt_op_of_request(link));
+        brt_list_append(goes_again ? &again : &over, link);
+        count += !goes_again;
+    }
+    refill(disk, again, count);
+    for (brt_link *link; (link = brt_list_shift(&over));) {
+        brt_op_report(brt_op_of_request(link), result_of(brt_op_of_request(link)));
+    }
+}
+
 /* The counter is never read: edge-triggered, each signal is an event. */
 static brt_disk *make_disk(disks *all, const brt_lane *lane)
 {
@@ -344,13 +396,15 @@ static brt_disk *make_disk(disks *all, const brt_lane *lane)
     if (!disk) {
         return NULL;
     }
+    disk->source.reap = reap;
     disk->submitter.submit = submit_queue;
     disk->all = all;
     for (size_t i = 0; i < BRT_DISK_DEPTH; i++) {
         give_back(disk, &disk->runs[i]);
     }
     disk->event_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-    struct epoll_event event = {EPOLLIN | EPOLLET, {.u64 = (uintptr_t)disk | BRT_DISK_EVENT}};
+    struct epoll_event event = {EPOLLIN | EPOLLET,
+                                {.u64 = (uintptr_t)&disk->source | BRT_SOURCE_BIT}};
     if (disk->event_fd < 0 || epoll_ctl(lane->fd, EPOLL_CTL_ADD, disk->event_fd, &event)) {
         free_disk(disk);
         return NULL;
@@ -449,54 +503,4 @@ bool brt_disk_cancel(brt_op *op)
     }
     brt_lock_drop(&request->disk->lock);
     return withdrawn;
-}
-
-/* Gives true for a request that AIO would take from a thread that may wait. */
-static bool would_have_waited(brt_op *op)
-{
-    int32_t result = brt_request_of(op)->result;
-    if ((result != -EAGAIN && result != -EOPNOTSUPP) || !is_unbuffered(op) ||
-        (op->progress & WOULD_WAIT)) {
-        return false;
-    }
-    if (result == -EOPNOTSUPP) {
-        brt_store_relaxed(refuses_nowait(op), true);
-    }
-    op->progress |= WOULD_WAIT;
-    return true;
-}
-
-/* An error that may be the way's own is left for a blocking call, which gets the file's. */
-static brt_result result_of(brt_op *op)
-{
-    int32_t result = brt_request_of(op)->result;
-    if (result >= 0 || result == -EIO || result == -ENOSPC || result == -EDQUOT) {
-        return brt_request_of(op)->writes ? brt_sent(result) : brt_received(result);
-    }
-    op->progress |= REFUSED;
-    return brt_outcome(BRT_BLOCKING, 0);
-}
-
-void brt_disk_reap(brt_disk *disk)
-{
-    brt_lock_take(&disk->lock);
-    brt_list ended = disk->ended;
-    disk->ended = (brt_list){0};
-    brt_lock_drop(&disk->lock);
-    brt_aio context = atomic_load(&disk->aio);
-    if (context) {
-        brt_aio_reap(context, &ended);
-    }
-    brt_list again = {0};
-    brt_list over = {0};
-    size_t count = 0;
-    for (brt_link *link; (link = brt_list_shift(&ended));) {
-        bool goes_again = would_have_waited(brt_op_of_request(link));
-        brt_list_append(goes_again ? &again : &over, link);
-        count += !goes_again;
-    }
-    refill(disk, again, count);
-    for (brt_link *link; (link = brt_list_shift(&over));) {
-        brt_op_report(brt_op_of_request(link), result_of(brt_op_of_request(link)));
-    }
 }

@@ -13,8 +13,6 @@
 
 #include "disk/request.h"
 
-typedef struct brt_disk brt_disk;
-
 /* The bits of an operation's `progress` that the disk path uses. */
 #define BRT_DISK_PROGRESS 3
 
@@ -24,11 +22,5 @@ brt_result brt_disk_start(brt_op *op, bool writes);
 
 /* An entry's `cancel`. Only a step that is not yet under way can be withdrawn. */
 bool brt_disk_cancel(brt_op *op);
-
-/* An event in a lane's set is a disk's if its data has this bit; the rest is the pointer. */
-#define BRT_DISK_EVENT ((uintptr_t)1)
-
-/* With no home locked: reports what has ended. */
-void brt_disk_reap(brt_disk *disk);
 
 #endif

@@ -3,7 +3,6 @@
  * thread and holds no reference to a socket, so whoever has the lane can serve it. */
 #include "epoll/epoll.h"
 
-#include "disk/disk.h"
 #include "epoll/foreign.h"
 #include "kernel/quirks.h"
 #include "sys/sync.h"
@@ -97,8 +96,9 @@ void brt_epoll_reap(brt_lane *lane)
         void *source = lane->events[i].data.ptr;
         if (source == sched->port) {
             brt_foreign_reap(sched->port);
-        } else if ((uintptr_t)source & BRT_DISK_EVENT) {
-            brt_disk_reap((brt_disk *)((uintptr_t)source - BRT_DISK_EVENT));
+        } else if ((uintptr_t)source & BRT_SOURCE_BIT) {
+            brt_source *other = (brt_source *)((uintptr_t)source - BRT_SOURCE_BIT);
+            other->reap(other);
         } else if (source) {
             serve(source, lane->events[i].events, batches ? &receives : NULL);
         }

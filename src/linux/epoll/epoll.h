@@ -5,6 +5,13 @@
 #include "lanes/lanes.h"
 #include "step/step.h"
 
+/* Something else that is in a lane's set. The data of its events is its address with this bit. */
+#define BRT_SOURCE_BIT ((uintptr_t)1)
+
+typedef struct brt_source {
+    void (*reap)(struct brt_source *self); /* with no home locked */
+} brt_source;
+
 /* Under poll_lock: `wait` waits until `deadline` at most, and `reap` then reports what came. */
 void brt_epoll_wait(brt_lane *lane, berth_time deadline);
 void brt_epoll_reap(brt_lane *lane);
