@@ -209,8 +209,9 @@ static DWORD rights_of_others(berth_port *port, uint32_t mode)
         BYTE room[1024];
     } found;
     ACL *list;
-    CHECK(GetKernelObjectSecurity((HANDLE)berth_handle_native(listener), DACL_SECURITY_INFORMATION,
-                                  &found, sizeof found, &(DWORD){0}));
+    SECURITY_INFORMATION part = DACL_SECURITY_INFORMATION;
+    CHECK(GetKernelObjectSecurity((HANDLE)berth_handle_native(listener), part, &found, sizeof found,
+                                  &(DWORD){0}));
     CHECK(GetSecurityDescriptorDacl(&found, &(BOOL){0}, &list, &(BOOL){0}) && list);
     void *second;
     DWORD rights = GetAce(list, 1, &second) ? ((ACCESS_ALLOWED_ACE *)second)->Mask : 0;
