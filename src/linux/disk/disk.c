@@ -50,7 +50,7 @@ typedef struct run {
 } run;
 
 typedef struct brt_disk {
-    brt_source source;
+    brt_lane_source source;
     brt_submitter submitter;
     struct disks *all;
     int event_fd;
@@ -364,7 +364,7 @@ static brt_result result_of(brt_op *op)
     return brt_outcome(BRT_BLOCKING, 0);
 }
 
-static void reap(brt_source *source)
+static void reap(brt_lane_source *source)
 {
     brt_disk *disk = BERTH_CONTAINER_OF(source, brt_disk, source);
     brt_lock_take(&disk->lock);

@@ -97,7 +97,7 @@ void brt_epoll_reap(brt_lane *lane)
         if (source == sched->port) {
             brt_foreign_reap(sched->port);
         } else if ((uintptr_t)source & BRT_SOURCE_BIT) {
-            brt_source *other = (brt_source *)((uintptr_t)source - BRT_SOURCE_BIT);
+            brt_lane_source *other = (brt_lane_source *)((uintptr_t)source - BRT_SOURCE_BIT);
             other->reap(other);
         } else if (source) {
             serve(source, lane->events[i].events, batches ? &receives : NULL);

@@ -8,9 +8,9 @@
 /* Something else that is in a lane's set. The data of its events is its address with this bit. */
 #define BRT_SOURCE_BIT ((uintptr_t)1)
 
-typedef struct brt_source {
-    void (*reap)(struct brt_source *self); /* with no home locked */
-} brt_source;
+typedef struct brt_lane_source {
+    void (*reap)(struct brt_lane_source *self); /* with no home locked */
+} brt_lane_source;
 
 /* Under poll_lock: `wait` waits until `deadline` at most, and `reap` then reports what came. */
 void brt_epoll_wait(brt_lane *lane, berth_time deadline);
