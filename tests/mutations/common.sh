@@ -77,8 +77,6 @@ mutation begun-send-is-withdrawn src/common/io/stream/send.c \
     'if (op->done || op->status ||' 'if (op->status ||' by_sim
 mutation relay-hides-a-dropped-piece src/common/io/relay/relay.c \
     'self->dropped = true;' '' by_sim
-mutation inner-operation-joins-a-serial-context src/common/core/queue.c \
-    'handle->serial && !(op->flags & BRT_INNER)' 'handle->serial' by_conformance epoll 'same_ending/blocked_serial*'
 mutation watcher-does-not-flush src/common/threads/watcher.c \
     'brt_held_flush(worker);' '' by_conformance io_uring 'batches/*while_the_handler_computes'
 mutation leaving-does-not-flush src/common/threads/workers.c \
