@@ -319,6 +319,23 @@ static berth_status timers_and_jobs(void)
     return result.bytes == 1 ? BERTH_OK : BERTH_SYSTEM_ERROR;
 }
 
+static berth_status pollable(void)
+{
+    berth_native native;
+    TRY(berth_port_pollable(port, &native));
+    return timers_and_jobs();
+}
+
+static berth_status moving(void)
+{
+    berth_handle *player, *room;
+    TRY(berth_group_open(port, &player));
+    TRY(berth_group_open(port, &room));
+    TRY(berth_handle_serialize(player, NULL));
+    TRY(berth_handle_serialize(room, NULL));
+    return berth_handle_move(player, berth_handle_context(room));
+}
+
 static berth_status stop_requests(void)
 {
     berth_status status = finish(berth_stop_requested(port, berth_with_timeout(&ticket, 1), NULL));
@@ -418,6 +435,8 @@ const scenario scenarios[] = {
     {.name = "watches", .run = scenario_watches},
     {.name = "timers and jobs", .run = timers_and_jobs},
     {.name = "tracing", .run = timers_and_jobs, .traces = true},
+    {.name = "pollable", .run = pollable},
+    {.name = "moving", .run = moving},
     {.name = "stop requests", .run = stop_requests},
     {.name = "signals", .run = signal_waits},
     {.name = "child process", .run = child_process},
