@@ -90,3 +90,6 @@ mutation late-thread-is-forgotten src/common/threads/watcher.c \
     by_conformance epoll 'replace/*computes_for_long*'
 mutation woken-worker-is-not-reported src/common/threads/watcher.c \
     'if (stirred && worker->stirred) {' 'if (stirred && false) {' by_sim
+mutation end-of-input-cuts-a-blocking-call-short src/common/io/layer/wire.c \
+    'wire->blocking_call && ending.status != BERTH_TIMED_OUT' 'false' \
+    by_conformance epoll 'layer/handshake_goes_on*'

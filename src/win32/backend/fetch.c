@@ -1,5 +1,10 @@
-/* Taking packets off the completion port. The kernel queues the packets and schedules the threads;
- * a thread takes no more packets than its caller asked for, so none waits behind a handler.
+/* Taking packets off the completion port. The kernel queues the packets and schedules the threads.
+ *
+ * A thread takes a batch of packets in one call. The operations that its caller has no room for go
+ * to the port's stash, which every thread takes from, oldest first. So that none waits behind a
+ * handler, one packet announces the stash whenever a thread sleeps on the port: the kernel then
+ * wakes that thread if the concurrency value allows. A thread adds to `stashed` and then reads
+ * `sleepers`, or the other way round, so one of them announces it.
  *
  * A packet cannot be addressed to a thread, so waking them all is a chain. The first wake_all sets
  * `ending` and posts one packet, and each woken thread posts another while there are `sleepers`.
@@ -20,6 +25,30 @@
 
 /* The port that the kernel counts this thread against, if it is one of berth's. Only compared. */
 BRT_THREAD_LOCAL(const void *, joined)
+
+static void join(brt_iocp *iocp)
+{
+    const void **port = joined();
+    if (*port != iocp) {
+        *port = iocp;
+        atomic_fetch_add(&iocp->members, 1);
+    }
+}
+
+/* Whether the kernel would let this thread begin a handler. It counts no more than are awake. */
+static bool may_go_on(berth_port *port)
+{
+    brt_iocp *iocp = brt_iocp_of(port);
+    return *joined() == iocp &&
+           atomic_load(&iocp->members) <= atomic_load(&iocp->sleepers) + port->concurrency;
+}
+
+static void announce_stash(brt_iocp *iocp)
+{
+    if (atomic_load(&iocp->stashed) && !atomic_exchange(&iocp->announced, true)) {
+        brt_post_packet(iocp, BRT_PACKET_STASHED);
+    }
+}
 
 static void wake_a_sleeper(brt_iocp *iocp)
 {
@@ -61,9 +90,11 @@ void brt_iocp_leave(brt_worker *worker, bool returning)
     if (*port && *port == iocp) {
         stop_counting(iocp);
         *port = NULL;
+        atomic_fetch_sub(&iocp->members, 1);
     }
     if (own->present && !returning) {
         own->present = false;
+        announce_stash(iocp);
         brt_lookout_resume(iocp);
     }
 }
@@ -79,9 +110,10 @@ void brt_iocp_gather(brt_worker *worker)
 
 static ULONG dequeue(brt_worker *worker, OVERLAPPED_ENTRY *packets, ULONG room, berth_time deadline)
 {
-    const brt_iocp *iocp = brt_iocp_of(worker->port);
+    brt_iocp *iocp = brt_iocp_of(worker->port);
     ULONG count = 0;
-    *joined() = iocp;
+    join(iocp);
+    announce_stash(iocp);
     brt_worker_sleeps(worker);
     BOOL got = GetQueuedCompletionStatusEx(iocp->port, packets, room, &count,
                                            brt_milliseconds_until(deadline), FALSE);
@@ -125,6 +157,7 @@ static brt_op *unpack(brt_iocp *iocp, const OVERLAPPED_ENTRY *packet)
         return NULL;
     }
     if (packet->lpCompletionKey == BRT_PACKET_STASHED) {
+        atomic_store(&iocp->announced, false);
         return NULL;
     }
     if (packet->lpCompletionKey == BRT_PACKET_POLL) {
@@ -139,32 +172,46 @@ static brt_op *unpack(brt_iocp *iocp, const OVERLAPPED_ENTRY *packet)
     return brt_op_report_keep(op, brt_step_ended(op, packet->dwNumberOfBytesTransferred));
 }
 
-/* For a packet that this thread cannot handle. Its operation is stashed, and a packet is posted for
- * that at the back of the queue. Gives false if it brought no operation. */
+/* Puts `count` operations behind those in the stash, and takes up to `room` of the oldest into the
+ * same array. Gives how many it took. */
+static size_t pass_through_stash(brt_iocp *iocp, brt_op **ops, size_t count, size_t room)
+{
+    if (count <= room && !atomic_load(&iocp->stashed)) {
+        return count;
+    }
+    size_t taken = 0;
+    brt_lock_take(&iocp->lock);
+    for (size_t i = 0; i < count; i++) {
+        brt_ready_push(&iocp->stash, ops[i]);
+    }
+    while (taken < room && iocp->stash.first) {
+        ops[taken++] = brt_ready_shift(&iocp->stash);
+    }
+    atomic_fetch_add(&iocp->stashed, count - taken);
+    brt_lock_drop(&iocp->lock);
+    if (atomic_load(&iocp->sleepers)) {
+        announce_stash(iocp);
+    }
+    return taken;
+}
+
+/* For a packet that this thread cannot handle. Gives whether any operation is stashed. */
 static bool put_back(brt_iocp *iocp, const OVERLAPPED_ENTRY *packet)
 {
     brt_op *op = unpack(iocp, packet);
-    if (op) {
-        brt_lock_take(&iocp->lock);
-        brt_ready_push(&iocp->stash, op);
-        atomic_store(&iocp->any_stashed, true);
-        brt_lock_drop(&iocp->lock);
-    } else if (packet->lpCompletionKey != BRT_PACKET_STASHED) {
-        return false;
-    }
-    brt_post_packet(iocp, BRT_PACKET_STASHED);
-    return true;
+    pass_through_stash(iocp, &op, op != NULL, 0);
+    announce_stash(iocp);
+    return op || atomic_load(&iocp->stashed);
 }
 
 /* A thread joins a port only by asking it for a packet, and may get one. */
 void brt_iocp_rejoin(brt_worker *worker)
 {
     brt_iocp *iocp = brt_iocp_of(worker->port);
-    const void **port = joined();
-    if (*port == iocp || atomic_load(&iocp->ending)) {
+    if (*joined() == iocp || atomic_load(&iocp->ending)) {
         return;
     }
-    *port = iocp;
+    join(iocp);
     OVERLAPPED_ENTRY packet;
     ULONG count;
     if (GetQueuedCompletionStatusEx(iocp->port, &packet, 1, &count, 0, FALSE)) {
@@ -182,43 +229,29 @@ bool brt_iocp_peek(brt_iocp *iocp)
     return found;
 }
 
-/* While any operation is stashed, a new one joins the stash and the oldest is returned, which keeps
- * their order. */
-static brt_op *unpack_in_order(brt_iocp *iocp, const OVERLAPPED_ENTRY *packet)
-{
-    brt_op *op = unpack(iocp, packet);
-    if (!atomic_load(&iocp->any_stashed) ||
-        (!op && packet->lpCompletionKey != BRT_PACKET_STASHED)) {
-        return op;
-    }
-    brt_lock_take(&iocp->lock);
-    if (op) {
-        brt_ready_push(&iocp->stash, op);
-    }
-    op = brt_ready_shift(&iocp->stash);
-    atomic_store(&iocp->any_stashed, iocp->stash.first != NULL);
-    brt_lock_drop(&iocp->lock);
-    return op;
-}
-
 /* It goes on after packets that finish nothing, or a wait with a timeout of 0 could miss the
  * completions behind them. */
 size_t brt_fetch(brt_worker *worker, brt_op **ops, size_t capacity, berth_time deadline)
 {
-    OVERLAPPED_ENTRY packets[BERTH_BATCH_MAX];
-    size_t fetched = 0;
-    ULONG count;
+    brt_iocp *iocp = brt_iocp_of(worker->port);
     arrive(worker);
     brt_held_flush(worker);
-    do {
-        count = await_packets(worker, packets, brt_at_most(capacity, BERTH_BATCH_MAX), deadline);
+    size_t fetched = may_go_on(worker->port) ? pass_through_stash(iocp, ops, 0, capacity) : 0;
+    for (ULONG count = 1; count && !fetched;) {
+        OVERLAPPED_ENTRY packets[BERTH_BATCH_MAX];
+        brt_op *finished[BERTH_BATCH_MAX];
+        ULONG room = brt_at_most(capacity, BERTH_BATCH_MAX);
+        count = await_packets(worker, packets, atomic_load(&iocp->stashed) ? room : BERTH_BATCH_MAX,
+                              deadline);
         for (ULONG i = 0; i < count; i++) {
-            brt_op *op = unpack_in_order(brt_iocp_of(worker->port), &packets[i]);
-            if (op) {
-                ops[fetched++] = op;
-            }
+            finished[fetched] = unpack(iocp, &packets[i]);
+            fetched += finished[fetched] != NULL;
         }
-    } while (count && !fetched);
+        fetched = count ? pass_through_stash(iocp, finished, fetched, room) : 0;
+        for (size_t i = 0; i < fetched; i++) {
+            ops[i] = finished[i];
+        }
+    }
     return fetched;
 }
 
@@ -229,7 +262,8 @@ size_t brt_iocp_depth(berth_port *port)
     LONG packets = 0;
     NtQueryIoCompletion(iocp->port, 0, &packets, sizeof packets, NULL);
     brt_lock_take(&iocp->lock);
-    size_t depth = (size_t)packets + iocp->overflow_count;
+    size_t depth = (size_t)packets + iocp->overflow_count + atomic_load(&iocp->stashed);
+    depth -= packets && atomic_load(&iocp->announced);
     brt_lock_drop(&iocp->lock);
     return depth;
 }

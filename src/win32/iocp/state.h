@@ -34,7 +34,9 @@ typedef struct brt_iocp {
     /* backend/fetch.c */
     _Atomic uint32_t sleepers;
     atomic_bool ending;
-    atomic_bool any_stashed;
+    _Atomic uint32_t members; /* threads that have joined the port, asleep or not */
+    _Atomic size_t stashed;   /* changes under `lock` */
+    atomic_bool announced;    /* a BRT_PACKET_STASHED is on its way */
 
     /* backend/lookout.c */
     _Atomic uint32_t present; /* workers, from their first fetch until they depart */

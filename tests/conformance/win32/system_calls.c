@@ -44,14 +44,19 @@ static BOOL WINAPI refusable_post(HANDLE port, DWORD bytes, ULONG_PTR key, OVERL
 }
 
 /* The peer's plain calls are not among those counted. */
-static void count_calls_of_an_echo(bool pooled)
+static void count_calls(void)
 {
-    enum { ECHOES = 3 * BERTH_INLINE_BUDGET };
     set_environment("BERTH_DISABLE", NULL);
     SUBSTITUTE(WSARecv, counted_receive, real_receive);
     SUBSTITUTE(WSASend, counted_send, real_send);
     SUBSTITUTE(GetQueuedCompletionStatusEx, counted_dequeue, real_dequeue);
     SUBSTITUTE(PostQueuedCompletionStatus, refusable_post, real_post);
+}
+
+static void count_calls_of_an_echo(bool pooled)
+{
+    enum { ECHOES = 3 * BERTH_INLINE_BUDGET };
+    count_calls();
     berth_port *port = port_create(1);
     berth_address address;
     berth_buffer_pool *pool;
@@ -81,6 +86,91 @@ static void count_calls_of_an_echo(bool pooled)
 }
 TEST_CALLING(win32_calls, echo_takes_three, count_calls_of_an_echo(false))
 TEST_CALLING(win32_calls, echo_from_a_buffer_pool_takes_four, count_calls_of_an_echo(true))
+
+/* Every connection has a request waiting, and the thread takes one completion at a time. */
+TEST(win32_calls, echo_under_load_takes_little_more_than_two)
+{
+    enum { PEERS = 32, ROUNDS = 4 };
+    static berth_ticket tickets[PEERS];
+    berth_native peers[PEERS];
+    berth_handle *servers[PEERS];
+    char bytes[PEERS];
+    count_calls();
+    berth_port *port = port_create(1);
+    berth_address address;
+    berth_handle *listener = tcp_listener_open(port, &address);
+    for (int i = 0; i < PEERS; i++) {
+        CHECK_OK(berth_accept(listener, tickets));
+        peers[i] = plain_connect(&address);
+        servers[i] = wait_one(port).opened;
+    }
+    receives = sends = dequeues = posts = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        for (int i = 0; i < PEERS; i++) {
+            CHECK_OK(berth_recv(servers[i], &tickets[i], &bytes[i], 1));
+            CHECK_EQ(plain_send(peers[i], "x", 1), 1);
+        }
+        EVENTUALLY(port_stats(port).io.queued == PEERS);
+        for (int i = 0; i < PEERS; i++) {
+            berth_completion sent;
+            ptrdiff_t which = wait_one(port).ticket - tickets;
+            berth_ticket *ticket = berth_with_inline(&tickets[which], &sent);
+            CHECK_STATUS(berth_send(servers[which], ticket, "x", 1), BERTH_DONE);
+        }
+    }
+    CHECK_EQ(receives + sends + dequeues + posts, ROUNDS * (2 * PEERS + 1));
+    leave_and_destroy(port);
+    for (int i = 0; i < PEERS; i++)
+        plain_close(peers[i]);
+}
+
+static DWORD idler;
+static struct latch idle, batch_taken;
+
+static BOOL WINAPI dequeue_after_the_batch(HANDLE port, OVERLAPPED_ENTRY *packets, ULONG room,
+                                           ULONG *count, DWORD timeout, BOOL alertable)
+{
+    if (GetCurrentThreadId() == idler) {
+        latch_raise(&idle);
+        LATCH_AWAIT(&batch_taken, 1);
+    }
+    return real_dequeue(port, packets, room, count, timeout, alertable);
+}
+
+enum { BATCH = 8 };
+
+static DWORD WINAPI take_the_rest(void *port)
+{
+    for (int i = 1; i < BATCH; i++)
+        CHECK_EQ(wait_one(port).bytes, i);
+    berth_port_leave(port);
+    return 0;
+}
+
+/* This thread stays in its handler, with no hint. */
+static void other_thread_gets_the_rest_of_a_batch(bool was_idle)
+{
+    static berth_ticket tickets[BATCH];
+    SUBSTITUTE(GetQueuedCompletionStatusEx, dequeue_after_the_batch, real_dequeue);
+    berth_port *port = port_create(1);
+    HANDLE other = CreateThread(NULL, 0, take_the_rest, port, CREATE_SUSPENDED, &idler);
+    if (was_idle) {
+        ResumeThread(other);
+        LATCH_AWAIT(&idle, 1);
+    }
+    for (int i = 0; i < BATCH; i++)
+        CHECK_OK(berth_post(port, &tickets[i], NULL, i));
+    CHECK_EQ(wait_one(port).bytes, 0);
+    latch_raise(&batch_taken);
+    ResumeThread(other);
+    CHECK_EQ(WaitForSingleObject(other, PATIENCE_MS), WAIT_OBJECT_0);
+    CHECK(CloseHandle(other));
+    leave_and_destroy(port);
+}
+TEST_CALLING(win32_calls, idle_thread_gets_the_rest_of_a_batch,
+             other_thread_gets_the_rest_of_a_batch(true))
+TEST_CALLING(win32_calls, new_thread_gets_the_rest_of_a_batch,
+             other_thread_gets_the_rest_of_a_batch(false))
 
 /* Nothing serves the port while the clients come, so only the kernel can have taken them. */
 TEST(win32_calls, every_accept_waits_in_the_kernel)
