@@ -5,7 +5,6 @@
 #include "handle/descriptor.h"
 #include "kernel/features.h"
 #include "lanes/pollable.h"
-#include "local/local.h"
 #include "net/address.h"
 #include "net/options.h"
 #include "net/socket.h"
@@ -54,7 +53,6 @@ static const brt_sync_calls sync_calls = {
     .set_option = brt_option_set,
     .get_option = brt_option_get,
     .membership = brt_membership,
-    .local_listen = brt_local_listen,
     .undelivered = brt_socket_undelivered,
     .pipe = brt_pipe_make,
     .identify = brt_descriptor_identify,

@@ -28,8 +28,6 @@ typedef struct brt_sync_calls {
     berth_status (*get_option)(berth_handle *handle, berth_option option, int32_t *value);
     berth_status (*membership)(berth_handle *handle, const berth_address *group,
                                uint32_t interface_index, bool join);
-    /* For a handle attached with native -1. It may store a native value. */
-    berth_status (*local_listen)(berth_handle *handle, const char *name);
     berth_status (*pipe)(berth_port *port, berth_native ends[2]);
     /* Says what a native value is, for berth_adopt and berth_foreign_open, changing nothing. A
      * socket that berth cannot do I/O on is BRT_HANDLE_FOREIGN. */

@@ -194,8 +194,41 @@ bool brt_child_may_linger(berth_handle *handle)
     return handle->is.kind == BRT_HANDLE_PROCESS && update(handle) != BERTH_OK;
 }
 
+typedef struct reaper {
+    brt_thread thread;
+    brt_event started;
+    pid_t pid;
+} reaper;
+
+static void reap(void *argument)
+{
+    reaper *self = argument;
+    brt_event_wait(&self->started, BERTH_FOREVER);
+    pid_t pid = self->pid;
+    pthread_detach(self->thread.id);
+    free(self);
+    while (waitpid(pid, NULL, 0) < 0 && errno == EINTR) {
+    }
+}
+
+/* Its thread may outlive every port. */
+static void reap_later(pid_t pid)
+{
+    reaper *self = calloc(1, sizeof *self);
+    if (!self) {
+        return;
+    }
+    self->pid = pid;
+    brt_library_pin();
+    if (brt_thread_start(&self->thread, "berth-reaper", reap, self)) {
+        free(self);
+    } else {
+        brt_event_set(&self->started);
+    }
+}
+
 /* The child is killed by itself too, since it may have left its group. One that has become another
- * user's cannot be, and waiting for it could take for ever. */
+ * user's cannot be, and may run on for ever. */
 static void end_child(berth_handle *handle)
 {
     const brt_linux_child *child = child_of(handle);
@@ -210,6 +243,8 @@ static void end_child(berth_handle *handle)
         berth_blocking_end();
     } else if (child->state == BRT_ZOMBIE) {
         look(handle, WNOHANG, &about);
+    } else if (child->state == BRT_CHILD_RUNNING) {
+        reap_later(child->pid);
     }
 }
 

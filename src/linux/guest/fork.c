@@ -2,6 +2,7 @@
 #include "port/fork.h"
 #include "child/copies.h"
 #include "disk/aio.h"
+#include "local/local.h"
 #include "signal/handlers.h"
 #include "sys/thread.h"
 #include "uring/ring.h"
@@ -21,7 +22,7 @@ static void in_child(void)
 berth_status brt_forks_watch(void)
 {
     static atomic_bool watching;
-    int error = atomic_load(&watching) ? 0 : pthread_atfork(NULL, NULL, in_child);
+    int error = atomic_load(&watching) ? 0 : pthread_atfork(brt_local_forking, NULL, in_child);
     if (error) {
         return brt_fail(BERTH_NO_MEMORY, error);
     }

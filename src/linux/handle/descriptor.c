@@ -148,7 +148,8 @@ int brt_descriptor_detach(berth_handle *handle)
     } else if (brt_is_device(handle)) {
         brt_device_close(handle);
     } else if (handle->is.kind == BRT_HANDLE_LOCAL_LISTENER) {
-        brt_local_unlink(handle);
+        brt_local_close(handle, descriptor);
+        return -1;
     } else if (handle->is.kind == BRT_HANDLE_LOCAL) {
         brt_arrivals_close(handle);
     } else if (handle->is.kind == BRT_HANDLE_WATCH) {

@@ -28,12 +28,20 @@ typedef struct local_name {
 typedef struct brt_socket_file {
     dev_t device;
     ino_t inode;
+    unsigned forks; /* that the process had made before it */
     char path[];
 } socket_file;
 
 _Static_assert(sizeof PLAIN_PREFIX + BERTH_LOCAL_NAME_MAX <
                    sizeof((struct sockaddr_un *)0)->sun_path,
                "the longest name must fit");
+
+static atomic_uint forks;
+
+void brt_local_forking(void)
+{
+    atomic_fetch_add(&forks, 1);
+}
 
 static bool read_name(const char *text, local_name *name)
 {
@@ -105,18 +113,29 @@ static berth_status remember_file(berth_handle *listener, const char *text)
     }
     file->device = about.st_dev;
     file->inode = about.st_ino;
+    file->forks = atomic_load(&forks);
     memcpy(file->path, path, size);
     brt_slot_of(listener)->socket_file = file;
     return BERTH_OK;
 }
 
-/* A successor may have put its own socket at the path. */
-void brt_local_unlink(berth_handle *listener)
+/* A successor may have put its own socket at the path. Only after the close can a probe tell
+ * whether a forked child still has the listener. */
+void brt_local_close(berth_handle *listener, int descriptor)
 {
     socket_file *file = brt_slot_of(listener)->socket_file;
     struct stat about;
-    if (file && !lstat(file->path, &about) && about.st_dev == file->device &&
-        about.st_ino == file->inode) {
+    bool own = file && !lstat(file->path, &about) && about.st_dev == file->device &&
+               about.st_ino == file->inode;
+    bool shared = own && file->forks != atomic_load(&forks);
+    if (own && !shared) {
+        unlink(file->path);
+    }
+    if (descriptor >= 0) {
+        close(descriptor);
+    }
+    local_name name;
+    if (shared && read_name(file->path, &name) && is_dead_socket(&name)) {
         unlink(file->path);
     }
     free(file);
@@ -199,8 +218,3 @@ static brt_result attempt_connect(brt_op *op)
 }
 
 const brt_system_op brt_system_local_connect = {.attempt = attempt_connect};
-
-berth_status brt_local_listen(berth_handle *handle, const char *text)
-{
-    return brt_local_listen_with_mode(handle, text, BRT_NO_MODE);
-}

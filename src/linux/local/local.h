@@ -4,10 +4,12 @@
 
 #include <berth.h>
 
-berth_status brt_local_listen(berth_handle *handle, const char *text);
+/* Closes a listener's descriptor, which may be -1, and removes the file that it made, unless that
+ * is another's by now or a forked child still listens on it. */
+void brt_local_close(berth_handle *listener, int descriptor);
 
-/* Removes the file that a listener made, if it is still its own. */
-void brt_local_unlink(berth_handle *listener);
+/* In a process that is about to fork. */
+void brt_local_forking(void);
 
 bool brt_has_plain_name(int socket);
 

@@ -122,7 +122,6 @@ static const brt_sync_calls sync_calls = {
     .set_option = brt_iocp_set_option,
     .get_option = brt_iocp_get_option,
     .membership = brt_iocp_membership,
-    .local_listen = brt_iocp_local_listen,
     .pipe = brt_iocp_pipe,
     .identify = brt_iocp_identify,
     .undelivered = brt_iocp_undelivered,

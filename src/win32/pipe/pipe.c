@@ -204,8 +204,3 @@ berth_status brt_iocp_pipe(berth_port *port, berth_native ends[2])
 }
 
 const brt_system_op brt_system_local_connect = {.begin = connect_pipe};
-
-berth_status brt_iocp_local_listen(berth_handle *handle, const char *name)
-{
-    return brt_local_listen_with_mode(handle, name, BRT_NO_MODE);
-}

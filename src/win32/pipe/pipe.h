@@ -4,7 +4,6 @@
 
 #include "iocp/step.h"
 
-berth_status brt_iocp_local_listen(berth_handle *handle, const char *name);
 berth_status brt_iocp_pipe(berth_port *port, berth_native ends[2]);
 void brt_pipe_listener_release(berth_handle *listener);
 

@@ -3,6 +3,7 @@
 #include "linux.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 
@@ -291,4 +292,29 @@ TEST(fork, child_does_not_keep_the_locks_of_a_closed_file)
         file = next;
     }
     scratch_finish(port, &scratch);
+}
+
+TEST(fork, socket_file_stays_while_a_child_has_the_listener)
+{
+    berth_port *port = port_with_workers(1);
+    berth_handle *kept, *dropped;
+    char paths[2][108];
+    int gate[2];
+    for (int i = 0; i < 2; i++)
+        snprintf(paths[i], sizeof paths[i], "/tmp/%s", unique_name());
+    CHECK_OK(berth_local_listen(port, paths[0], &kept));
+    CHECK_OK(berth_local_listen(port, paths[1], &dropped));
+    CHECK_CALL(pipe(gate));
+    pid_t child = fork();
+    CHECK_CALL(child);
+    if (!child)
+        _exit(read(gate[0], &(char){0}, 1) != 1);
+    close_and_wait(kept);
+    struct op op = {0};
+    AWAIT_OK(&op, berth_local_connect(port, op_ticket(&op), NULL, paths[0]));
+    CHECK_EQ(write(gate[1], "x", 1), 1);
+    await_success(child);
+    close_and_wait(dropped);
+    CHECK(unlink(paths[0]) == 0 && unlink(paths[1]) != 0);
+    CHECK_OK(berth_port_destroy(port));
 }

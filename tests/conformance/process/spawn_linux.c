@@ -214,6 +214,20 @@ TEST(linux_spawn, works_where_a_pidfd_takes_no_signal)
     check_life_cycle(true);
 }
 
+TEST(linux_spawn, closed_child_that_refuses_signals_is_reaped_when_it_ends)
+{
+    forbid_call(CALL_PIDFD_SEND_SIGNAL, EPERM);
+    forbid_call(SYS_kill, EPERM);
+    berth_port *port = port_with_workers(1);
+    struct child child = spawn(port, OPTIONS(PUPPET("copy"), .input = BERTH_STDIO_PIPE));
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d", (int)child.id);
+    close_and_wait(child.process);
+    CHECK_CALL(access(path, F_OK));
+    CHECK_OK(berth_port_destroy(port)); /* which ends its input */
+    EVENTUALLY(access(path, F_OK) != 0);
+}
+
 static bool exit_is_recorded(berth_handle *process)
 {
     struct utsname system;
