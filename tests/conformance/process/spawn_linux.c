@@ -222,9 +222,11 @@ TEST(linux_spawn, closed_child_that_refuses_signals_is_reaped_when_it_ends)
     struct child child = spawn(port, OPTIONS(PUPPET("copy"), .input = BERTH_STDIO_PIPE));
     char path[32];
     snprintf(path, sizeof path, "/proc/%d", (int)child.id);
+    berth_handle *input = take_pipe(child.process, BERTH_STANDARD_INPUT);
     close_and_wait(child.process);
     CHECK_CALL(access(path, F_OK));
-    CHECK_OK(berth_port_destroy(port)); /* which ends its input */
+    close_and_wait(input);
+    CHECK_OK(berth_port_destroy(port));
     EVENTUALLY(access(path, F_OK) != 0);
 }
 
