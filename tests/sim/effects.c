@@ -25,7 +25,7 @@ void sim_effects_begin(void)
 static brt_result fail_with(sim_record *record, berth_status status)
 {
     record->error = status;
-    if (record->kind == SIM_WRITE || record->kind == SIM_APPEND) {
+    if (record->subject && (record->kind == SIM_WRITE || record->kind == SIM_APPEND)) {
         record->subject->write_failed = true;
     }
     return (brt_result){.status = (int)status, .native_error = 1};
@@ -205,9 +205,11 @@ static brt_result setback(sim_record *record, sim_kind kind)
 static brt_result transmit_on_line(sim_line *line, const berth_buffer *buffers, size_t count)
 {
     uint64_t sent = some_of(span_size((brt_remainder){buffers[0], buffers, count}));
-    for (uint64_t left = sent, share; left; left -= share, buffers++) {
-        share = buffers->size < left ? buffers->size : left;
-        sim_line_takes(line, buffers->data, share);
+    uint64_t left = sent;
+    for (size_t i = 0; i < count && left; i++) {
+        uint64_t share = buffers[i].size < left ? buffers[i].size : left;
+        sim_line_takes(line, buffers[i].data, share);
+        left -= share;
     }
     return brt_outcome(BERTH_OK, sent);
 }

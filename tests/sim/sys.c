@@ -112,6 +112,12 @@ void brt_thread_join(brt_thread *thread)
     sim_join(thread->thread);
 }
 
+void brt_thread_detach(brt_thread *thread)
+{
+    (void)thread;
+    sim_fail("a thread outlasts its port, though no simulated call is stuck");
+}
+
 berth_status brt_thread_watch_exit(void)
 {
     if (sim_short_of_resources()) {

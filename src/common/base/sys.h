@@ -41,6 +41,9 @@ berth_status brt_thread_start(brt_thread *thread, const char *name, void (*body)
                               void *argument);
 void brt_thread_join(brt_thread *thread);
 
+/* In place of a join, for a thread that may outlast its port. It may then free `thread`. */
+void brt_thread_detach(brt_thread *thread);
+
 /* Ends the calling thread, in a child that was forked on it and so has nothing to return to. */
 _Noreturn void brt_thread_exit(void);
 

@@ -205,7 +205,7 @@ static void reap(void *argument)
     reaper *self = argument;
     brt_event_wait(&self->started, BERTH_FOREVER);
     pid_t pid = self->pid;
-    pthread_detach(self->thread.id);
+    brt_thread_detach(&self->thread);
     free(self);
     while (waitpid(pid, NULL, 0) < 0 && errno == EINTR) {
     }

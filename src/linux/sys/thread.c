@@ -74,6 +74,11 @@ void brt_thread_join(brt_thread *thread)
     pthread_join(thread->id, NULL);
 }
 
+void brt_thread_detach(brt_thread *thread)
+{
+    pthread_detach(thread->id);
+}
+
 void brt_thread_exit(void)
 {
     pthread_exit(NULL);

@@ -71,6 +71,11 @@ void brt_thread_join(brt_thread *thread)
     CloseHandle(thread->handle);
 }
 
+void brt_thread_detach(brt_thread *thread)
+{
+    CloseHandle(thread->handle);
+}
+
 #if defined(__GNUC__) && !defined(__clang__)
 /* The image's TLS directory, and the index that the loader gave it: see "The .tls Section" in the
  * PE format. NOLINTBEGIN(bugprone-reserved-identifier) */

@@ -256,7 +256,6 @@ TEST(look_ups, stuck_ones_hold_up_no_destroy_and_no_later_port)
     EVENTUALLY(look_up_once(port) == BERTH_OK);
     CHECK_OK(berth_port_destroy(port));
     EVENTUALLY(process_threads() <= threads);
-    CHECK_OK(berth_port_destroy(port_create(1))); /* which joins the last of them */
 }
 
 /* Binds one port number on each of the host's addresses. */

@@ -4,7 +4,8 @@
  *
  * A thread works on a copy of the name, and goes on when its queries are withdrawn. If it is still
  * stuck when its port is destroyed, it becomes an orphan, which knows no port. A thread ends when
- * it has nothing to do, and joins the one that ended before it.
+ * it has nothing to do. A port's joins the one that ended before it, and nobody waits for an
+ * orphan.
  *
  * One lock guards everything here. It comes after a home's. */
 #include "io/name/lookup.h"
@@ -46,7 +47,6 @@ static struct lookups {
     brt_lock lock;
     brt_list resolvers;
     uint32_t orphans;
-    lookup_thread *last_ended_orphan;
 } lookups;
 
 #define QUERY_OF(pointer) BERTH_CONTAINER_OF(pointer, brt_query, link)
@@ -143,14 +143,16 @@ static void thread_main(void *argument)
             look_up(self, query);
         }
     }
-    if (owner) {
-        remove_thread(owner, self);
-    } else {
+    if (!owner) {
         lookups.orphans--;
+        brt_lock_drop(&lookups.lock);
+        brt_thread_detach(&self->thread);
+        free(self);
+        return;
     }
-    lookup_thread **last = owner ? &owner->last_ended : &lookups.last_ended_orphan;
-    lookup_thread *previous = *last;
-    *last = self;
+    remove_thread(owner, self);
+    lookup_thread *previous = owner->last_ended;
+    owner->last_ended = self;
     brt_lock_drop(&lookups.lock);
     join(previous);
 }
@@ -262,10 +264,7 @@ void brt_lookups_release(berth_port *port)
             brt_lock_take(&lookups.lock);
         }
     }
-    lookup_thread *orphan = lookups.last_ended_orphan;
-    lookups.last_ended_orphan = NULL;
     brt_lock_drop(&lookups.lock);
-    join(orphan);
     if (owner) {
         join(owner->last_ended);
         free(owner);
