@@ -59,14 +59,15 @@ static FILETIME seal_of(HANDLE process)
     return times[0];
 }
 
-static void seal(message *out, DWORD receiver)
+static DWORD find_seal(DWORD receiver, FILETIME *seal)
 {
     HANDLE process = OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, FALSE, receiver);
-    if (process) {
-        FILETIME began = seal_of(process);
-        memcpy((char *)out + SEAL_AT, &began, sizeof began);
-        CloseHandle(process);
+    if (!process) {
+        return GetLastError() == ERROR_INVALID_PARAMETER ? ERROR_BROKEN_PIPE : GetLastError();
     }
+    *seal = seal_of(process);
+    CloseHandle(process);
+    return 0;
 }
 
 static bool is_sealed(const message *in)
@@ -96,6 +97,8 @@ static brt_result send_begin(brt_op *op)
     if (!code && !PeekNamedPipe(brt_object_of(stream), NULL, 0, NULL, NULL, NULL)) {
         code = GetLastError() == ERROR_ACCESS_DENIED ? 0 : GetLastError(); /* it may be one-way */
     }
+    FILETIME seal = {0};
+    code = code ? code : find_seal(peer, &seal);
     code = code || socket->is.kind == BRT_HANDLE_FOREIGN ? code
                                                          : brt_dissociate(brt_object_of(socket));
     code = code ? code
@@ -103,7 +106,7 @@ static brt_result send_begin(brt_op *op)
     if (code) {
         return brt_result_of(code, 0);
     }
-    seal(out, peer);
+    memcpy((char *)out + SEAL_AT, &seal, sizeof seal);
     return brt_step_called(op, WriteFile(brt_object_of(stream), out, (DWORD)size_with(unread_size),
                                          NULL, brt_overlapped_at(op, 0)));
 }

@@ -18,6 +18,7 @@ foreach name : [
   'FlsSetValue',
   'FreeAddrInfoW',
   'GetAddrInfoW',
+  'OpenProcess',
   'OpenProcessToken',
   'OpenThreadToken',
   'PostQueuedCompletionStatus',

@@ -71,6 +71,7 @@ OPENER(SOCKET, WSASocketW, (int family, int type, int protocol, void *like, GROU
 OPENER(BOOL, DuplicateHandle,
        (HANDLE from, HANDLE object, HANDLE to, HANDLE *made, DWORD access, BOOL heir, DWORD flags),
        (from, object, to, made, access, heir, flags), FALSE)
+OPENER(HANDLE, OpenProcess, (DWORD access, BOOL heir, DWORD id), (access, heir, id), NULL)
 OPENER(BOOL, OpenProcessToken, (HANDLE process, DWORD access, HANDLE *token),
        (process, access, token), FALSE)
 OPENER(BOOL, OpenThreadToken, (HANDLE thread, DWORD access, BOOL as_self, HANDLE *token),
