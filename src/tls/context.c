@@ -201,12 +201,11 @@ berth_status berth_tls_create_server(const berth_tls_options *options, berth_tls
 
 void berth_tls_release(berth_tls *tls)
 {
-    int left = 1;
     brt_tls_hold *hold = tls ? brt_tls_hold_openssl() : NULL;
     if (!hold) {
         return;
     }
-    if (CRYPTO_atomic_add(&tls->references, -1, &left, tls->lock) && !left) {
+    if (atomic_fetch_sub(&tls->references, 1) == 1) {
         destroy(tls);
     }
     brt_tls_drop_openssl(hold, BERTH_OK);

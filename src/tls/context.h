@@ -5,6 +5,7 @@
 
 #include <berth/tls.h>
 #include <openssl/ssl.h>
+#include <stdatomic.h>
 
 #define BRT_TLS_HOST_MAX 253
 #define BRT_TLS_SESSIONS 128
@@ -28,7 +29,7 @@ struct berth_tls {
     SSL_CTX *ssl_ctx;
     BIO_METHOD *bio_method;
     CRYPTO_RWLOCK *lock;
-    int references; /* the program's, and one for each stream */
+    atomic_int references; /* the program's, and one for each stream */
     bool is_server;
     berth_time handshake_timeout;
     unsigned char *protocols; /* in ALPN's format */

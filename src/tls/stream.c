@@ -156,12 +156,11 @@ const berth_layer brt_tls_layer = {
 
 static brt_tls_stream *make(berth_tls *tls)
 {
-    int references;
     brt_tls_stream *self = calloc(1, sizeof *self);
-    if (!self || !CRYPTO_atomic_add(&tls->references, 1, &references, tls->lock)) {
-        free(self);
+    if (!self) {
         return NULL;
     }
+    atomic_fetch_add(&tls->references, 1);
     self->tls = tls;
     self->ssl = SSL_new(tls->ssl_ctx);
     BIO *bio = self->ssl ? BIO_new(tls->bio_method) : NULL;
