@@ -415,11 +415,15 @@ int main(int argc, char **argv)
     sim.command = argv[0];
     sim.logs = argc > 1;
     bool good = true;
+    size_t trials = 0;
     for (const path *tried = paths; tried < paths + sizeof paths / sizeof *paths; tried++) {
         good &= passes(tried, 16);
+        trials++;
         if (!tried->pool_each) { /* a port has 16 pools at most */
             good &= passes(tried, WORKERS_MAX);
+            trials++;
         }
     }
+    printf("1..%zu\n", trials);
     return good ? EXIT_SUCCESS : EXIT_FAILURE;
 }

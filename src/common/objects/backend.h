@@ -34,6 +34,9 @@ typedef struct brt_sync_calls {
     berth_status (*identify)(berth_native native, brt_identity *is);
     /* See brt_stream_undelivered. For a TCP connection. */
     uint64_t (*undelivered)(berth_handle *handle);
+    /* Whether a connection has input that no receive has taken. Null where a receive takes what is
+     * there as it starts. */
+    bool (*has_input)(berth_handle *handle);
     /* Closes a native value that was never attached. */
     void (*discard)(berth_native native, brt_identity is);
     /* Blocks, on a resolver thread. `bytes` is the count, at least 1 with BERTH_OK. */

@@ -125,6 +125,7 @@ static const brt_sync_calls sync_calls = {
     .pipe = brt_iocp_pipe,
     .identify = brt_iocp_identify,
     .undelivered = brt_iocp_undelivered,
+    .has_input = brt_iocp_has_input,
     .discard = brt_iocp_discard,
     .resolve = brt_resolve_host,
 };

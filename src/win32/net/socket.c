@@ -95,3 +95,9 @@ uint64_t brt_iocp_undelivered(berth_handle *handle)
     }
     return 1 + (info.BytesOut - info.BytesRetrans) / info.Mss;
 }
+
+bool brt_iocp_has_input(berth_handle *handle)
+{
+    u_long count = 0;
+    return !ioctlsocket(brt_socket_of(handle), FIONREAD, &count) && count;
+}

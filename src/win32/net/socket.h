@@ -18,5 +18,6 @@ berth_status brt_iocp_bind(berth_handle *handle, const berth_address *address);
 berth_status brt_iocp_listen(berth_handle *handle, uint32_t backlog);
 berth_status brt_iocp_address(berth_handle *handle, bool peer, berth_address *address);
 uint64_t brt_iocp_undelivered(berth_handle *handle);
+bool brt_iocp_has_input(berth_handle *handle);
 
 #endif

@@ -12,6 +12,7 @@
 #include "core/cancel.h"
 #include "io/stream/recv.h"
 #include "io/stream/send.h"
+#include "objects/backend.h"
 
 #include <stdlib.h>
 
@@ -71,6 +72,12 @@ static bool waits_for_sends(brt_linger *self, berth_time now)
     return true;
 }
 
+static bool has_input(berth_handle *handle)
+{
+    const brt_sync_calls *calls = handle->home.port->backend->sync_calls;
+    return calls->has_input && calls->has_input(handle);
+}
+
 static bool waits_for_peer(brt_linger *self, berth_time now)
 {
     const brt_close_plan *plan = &self->plan;
@@ -81,7 +88,8 @@ static bool waits_for_peer(brt_linger *self, berth_time now)
     bool reads = self->unsent && plan->delivery == BRT_WHILE_READING &&
                  now - self->moved_at < (plan->drains ? LONG_SILENCE : SILENCE);
     bool speaks = plan->drains && self->heard_at && now - self->heard_at < LONG_SILENCE;
-    bool may_speak = speaks || (plan->listens && now - self->began < SILENCE);
+    bool may_speak = speaks || (plan->listens && now - self->began < SILENCE) ||
+                     (now - self->began < LONG_SILENCE && has_input(self->handle));
     if (!is_late(self, now) && ((owed && !is_stalled(self, now)) || reads || may_speak)) {
         return true;
     }
