@@ -30,9 +30,14 @@ UNDER_WINE = PROGRAM.suffix == ".exe"
 COMMAND = ["env", "--default-signal=INT", *(["wine"] if UNDER_WINE else []), str(PROGRAM)]
 
 
+def programs_own(text: str) -> str:
+    """Wine adds this line when a process exits while one of its threads is starting."""
+    return re.sub(r"wine client error:.*sendmsg: .*\n", "", text)
+
+
 def text_of(file: str) -> str:
     """With its line ends as they are, which read_text would change."""
-    return Path(file).read_bytes().decode(errors="replace")
+    return programs_own(Path(file).read_bytes().decode(errors="replace"))
 
 
 class Client:
@@ -79,7 +84,7 @@ class ExampleTest(unittest.TestCase):
         done = subprocess.run(
             [*COMMAND, *arguments], stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE
         )
-        return done.returncode, done.stdout.decode(), done.stderr.decode()
+        return done.returncode, done.stdout.decode(), programs_own(done.stderr.decode())
 
     def assert_help(self, usage: str) -> None:
         code, output, errors = self.run_program("--help")

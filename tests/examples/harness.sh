@@ -56,6 +56,8 @@ random_file() {
 run() {
     code=0
     timeout $PATIENCE "${COMMAND[@]}" "$@" >out 2>err </dev/null || code=$?
+    # Wine adds this line when a process exits while one of its threads is starting.
+    ! under_wine || sed -i '/^wine client error:.*sendmsg: /d' err
 }
 
 # expect_message CODE PATTERN: the last run said one line on the standard error, and nothing else.
