@@ -37,6 +37,7 @@ BERTH_API berth_status berth_address_format(const berth_address *address, char *
 BERTH_API berth_status berth_resolve_address(berth_port *port, berth_ticket *ticket, void *key,
                                              const berth_address *address, char *name, size_t size);
 
+/* The flags of a berth_interface. */
 enum {
     BERTH_INTERFACE_UP = 1, /* it is turned on and connected */
     BERTH_INTERFACE_LOOPBACK = 2,

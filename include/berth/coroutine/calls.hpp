@@ -101,6 +101,7 @@ inline auto recv_socket(berth_handle *stream) noexcept
 
 // Buffered streams. A read gives a view of the reader's own bytes, which lasts until its next call.
 
+// For an `operation`: the completion's buffer and size.
 struct gives_view {
     std::string_view operator()(const berth_completion &done) const noexcept
     {

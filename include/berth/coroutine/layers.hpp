@@ -24,6 +24,7 @@ concept some_handle = std::same_as<std::remove_cvref_t<H>, handle>;
 // Given a berth::handle, the C calls that take over a stream or socket leave it empty when they
 // succeed, and as it was when they do not.
 
+// Takes over `stream`.
 template <berth::detail::some_handle H>
 berth_status berth_layer_open(H &&stream, const berth_layer *layer, void *state,
                               const berth_layer_options *options, berth_handle **layered) noexcept
@@ -32,6 +33,7 @@ berth_status berth_layer_open(H &&stream, const berth_layer *layer, void *state,
         stream, berth_layer_open(stream.get(), layer, state, options, layered));
 }
 
+// Takes over `stream`.
 template <berth::detail::some_handle H>
 berth_status berth_tls_connect(berth_tls *client, H &&stream, const char *host,
                                berth_handle **secured) noexcept
@@ -40,12 +42,14 @@ berth_status berth_tls_connect(berth_tls *client, H &&stream, const char *host,
                                           berth_tls_connect(client, stream.get(), host, secured));
 }
 
+// Takes over `stream`.
 template <berth::detail::some_handle H>
 berth_status berth_tls_accept(berth_tls *server, H &&stream, berth_handle **secured) noexcept
 {
     return berth::detail::let_go_if_taken(stream, berth_tls_accept(server, stream.get(), secured));
 }
 
+// Takes over `stream`.
 template <berth::detail::some_handle H>
 berth_status berth_tls_accept_after(berth_tls *server, H &&stream, const void *received,
                                     size_t size, berth_handle **secured) noexcept
@@ -54,6 +58,7 @@ berth_status berth_tls_accept_after(berth_tls *server, H &&stream, const void *r
         stream, berth_tls_accept_after(server, stream.get(), received, size, secured));
 }
 
+// Takes over `socket`.
 template <berth::detail::some_handle H>
 berth_status berth_send_socket(berth_handle *stream, berth_ticket *ticket, H &&socket) noexcept
 {
@@ -68,9 +73,8 @@ inline auto wait_handshake(berth_handle *layered) noexcept
     return detail::on_handle<berth_wait_handshake, gives_nothing>(layered);
 }
 
-// These take the stream, and give the secured one once its handshake has succeeded. After a failure
+// Takes the stream, and gives the secured one once its handshake has succeeded. After a failure
 // both are closed.
-
 template <std::same_as<handle> H>
 task<handle> tls_connect(berth_tls *client, H stream, const char *host)
 {
@@ -80,6 +84,7 @@ task<handle> tls_connect(berth_tls *client, H stream, const char *host)
     co_return secured;
 }
 
+// As tls_connect, for a server.
 template <std::same_as<handle> H> task<handle> tls_accept(berth_tls *server, H stream)
 {
     handle secured;

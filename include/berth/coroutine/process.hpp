@@ -16,6 +16,7 @@ struct process {
     uint64_t id = 0;
 };
 
+// For an `operation`: the child that a spawn has started.
 struct gives_process {
     process operator()(const berth_completion &done) const noexcept
     {

@@ -123,8 +123,8 @@ def with_body(code: str, lines: Lines) -> Iterator[str]:
 def wrapped_call(code: str) -> list[str]:
     """A C++ function that is the C call of its name is described by that call."""
     name = re.match(r"inline auto (\w+)\(", code)
-    call = f"berth_{name[1]}(" if name else None
-    return [f"Awaits {call})."] if call and call in code else []
+    wraps = name and re.search(rf"\bberth_{name[1]}\b", code)
+    return [f"Awaits {wraps[0]}()."] if wraps else []
 
 
 def declaration(text: list[str], code: str, lines: Lines) -> list[str]:
