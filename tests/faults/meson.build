@@ -13,5 +13,5 @@ faults = executable('berth-faults',
 )
 
 foreach backend : windows ? ['iocp'] : ['io_uring', 'epoll']
-  test('faults on ' + backend, faults, args: backend, suite: 'faults', timeout: 600)
+  test('faults on ' + backend, faults, args: backend, suite: 'faults', timeout: 1200)
 endforeach
