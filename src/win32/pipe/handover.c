@@ -61,9 +61,10 @@ static FILETIME seal_of(HANDLE process)
 
 static DWORD find_seal(DWORD receiver, FILETIME *seal)
 {
-    HANDLE process = OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, FALSE, receiver);
-    if (!process) {
-        return GetLastError() == ERROR_INVALID_PARAMETER ? ERROR_BROKEN_PIPE : GetLastError();
+    HANDLE process;
+    DWORD code = brt_pipe_peer_open(receiver, &process);
+    if (code) {
+        return code;
     }
     *seal = seal_of(process);
     CloseHandle(process);

@@ -64,13 +64,23 @@ static DWORD open_senders_token(HANDLE pipe, HANDLE *token)
     return code;
 }
 
+DWORD brt_pipe_peer_open(DWORD id, HANDLE *process)
+{
+    *process = OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, FALSE, id);
+    if (*process) {
+        return 0;
+    }
+    return GetLastError() == ERROR_INVALID_PARAMETER ? ERROR_BROKEN_PIPE : GetLastError();
+}
+
 static DWORD open_process_token(DWORD id, HANDLE *token)
 {
-    HANDLE process = OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, FALSE, id);
-    if (!process) {
-        return GetLastError() == ERROR_INVALID_PARAMETER ? ERROR_BROKEN_PIPE : GetLastError();
+    HANDLE process;
+    DWORD code = brt_pipe_peer_open(id, &process);
+    if (code) {
+        return code;
     }
-    DWORD code = brt_code_unless(OpenProcessToken(process, TOKEN_QUERY, token));
+    code = brt_code_unless(OpenProcessToken(process, TOKEN_QUERY, token));
     CloseHandle(process);
     return code;
 }
