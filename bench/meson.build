@@ -59,7 +59,6 @@ bench_sources = {
 if not windows
   bench_sources += {
     'appends': files('programs/appends.c', 'programs/driver.c', 'support/appends.c'),
-    'calls': files('programs/calls.c', 'programs/driver.c', 'support/calls.c'),
     'fsync': files('programs/fsync.c', 'programs/server.c'),
     'listing': files('programs/listing.c', 'programs/driver.c', 'support/listing.c'),
     'spawn': files('programs/spawn.c', 'programs/driver.c', 'support/children.c'),
@@ -76,6 +75,14 @@ if have_coroutines
     dependencies: bench_dep,
     override_options: cpp20,
     link_args: cpp_link_args,
+  )
+endif
+if not windows
+  bench_programs += executable('berth-calls', 'programs/calls.c', 'programs/driver.c',
+    'support/calls.c', have_coroutines ? 'programs/calls.cpp' : [],
+    c_args: '-DCALLS_HAVE_COROUTINES=@0@'.format(have_coroutines.to_int()),
+    dependencies: bench_dep,
+    override_options: have_coroutines ? cpp20 : [],
   )
 endif
 if berth_tls_dep.found()

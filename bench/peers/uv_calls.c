@@ -9,13 +9,14 @@ typedef struct chain {
         uv_work_t work;
         uv_fs_t fs;
         uv_getaddrinfo_t lookup;
+        uv_timer_t timer;
     };
     uint64_t count;
     const call_paths *paths;
     uv_file file;
+    uv_buf_t data;
 } chain;
 
-static berth_time turn_end;
 static chain *chains;
 
 static void call(chain *c);
@@ -23,7 +24,7 @@ static void call(chain *c);
 static void go_on(chain *c, int result)
 {
     peer_check(result, "a call failed");
-    if (++c->count % CALLS_PER_LOOK || berth_now() < turn_end)
+    if (calls_count(&c->count))
         call(c);
 }
 
@@ -54,6 +55,11 @@ static void on_resolved(uv_getaddrinfo_t *request, int status, struct addrinfo *
     go_on((chain *)(void *)request, status);
 }
 
+static void on_due(uv_timer_t *timer)
+{
+    go_on((chain *)(void *)timer, 0);
+}
+
 static int start(uv_loop_t *loop, chain *c)
 {
     static const struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
@@ -77,8 +83,18 @@ static int start(uv_loop_t *loop, chain *c)
                       : uv_fs_mkdir(loop, &c->fs, at->unused, 0700, on_filed);
     case CALL_LINK:
         return uv_fs_readlink(loop, &c->fs, at->link, on_filed);
-    default:
+    case CALL_RESOLVE:
         return uv_getaddrinfo(loop, &c->lookup, on_resolved, CALL_HOST, NULL, &hints);
+    case CALL_READ:
+        return uv_fs_read(loop, &c->fs, c->file, &c->data, 1, 0, on_filed);
+    case CALL_WRITE:
+        return uv_fs_write(loop, &c->fs, c->file, &c->data, 1, 0, on_filed);
+    case CALL_FLUSH:
+        return uv_fs_fdatasync(loop, &c->fs, c->file, on_filed);
+    case CALL_TIMER:
+        return uv_timer_start(&c->timer, on_due, 1, 0);
+    default:
+        return UV_ENOTSUP;
     }
 }
 
@@ -89,7 +105,7 @@ static void call(chain *c)
 
 static uint64_t calls_turn(berth_time end)
 {
-    turn_end = end;
+    calls.turn_end = end;
     for (chain *c = chains; c < chains + calls.depth; c++) {
         c->count = 0;
         call(c);
@@ -109,9 +125,12 @@ int main(int argc, char **argv)
         bench_fail("out of memory");
     for (uint32_t i = 0; i < calls.depth; i++) {
         chains[i] = (chain){.paths = &calls.paths[i]};
-        if (calls.kind == CALL_SIZE)
+        chains[i].data = uv_buf_init(bench_allocate(calls.size, 1), calls.size);
+        if (calls.kind == CALL_TIMER)
+            peer_check(uv_timer_init(uv_default_loop(), &chains[i].timer), "cannot make a timer");
+        else
             chains[i].file = peer_check(
-                uv_fs_open(NULL, &chains[i].fs, calls.paths[i].file, UV_FS_O_RDONLY, 0, NULL),
+                uv_fs_open(NULL, &chains[i].fs, calls.paths[i].file, UV_FS_O_RDWR, 0, NULL),
                 "cannot open a file");
     }
     bench_take_turns(calls_turn, "calls");

@@ -1,22 +1,11 @@
-/* berth-calls: chains of small calls on the pool, as callbacks or as tasks. A chain of callbacks
- * that ends tells the main thread through a second port. */
+/* berth-calls: chains of small calls on the pool, as callbacks, tasks or coroutines. A chain of
+ * callbacks that ends tells the main thread through a second port. */
 #include "calls.h"
 #include "driver.h"
-
-typedef struct chain {
-    _Alignas(128) berth_task task;
-    berth_ticket ticket;
-    uint64_t count;
-    const call_paths *paths;
-    berth_handle *file;
-    berth_file_info info;
-    berth_address addresses[4];
-    char target[CALL_PATH_SIZE];
-} chain;
+#include "workloads.h"
 
 static berth_port *port, *ended;
-static berth_time turn_end;
-static chain *chains;
+static call_chain *chains;
 
 static berth_status work(void *key, uint64_t *bytes)
 {
@@ -26,7 +15,7 @@ static berth_status work(void *key, uint64_t *bytes)
     return BERTH_OK;
 }
 
-static berth_status call(chain *c, berth_ticket *ticket)
+static berth_status call(call_chain *c, berth_ticket *ticket)
 {
     const call_paths *at = c->paths;
     bool undoes = c->count % 2;
@@ -48,28 +37,70 @@ static berth_status call(chain *c, berth_ticket *ticket)
                       : berth_directory_create(port, ticket, c, at->unused, 0700);
     case CALL_LINK:
         return berth_link_read(port, ticket, c, at->link, c->target, sizeof c->target);
-    default:
-        return berth_resolve(port, ticket, c, CALL_HOST, 80, c->addresses, 4);
+    case CALL_RESOLVE:
+        return berth_resolve(port, ticket, c, CALL_HOST, 80, c->addresses, CALL_ADDRESSES);
+    case CALL_READ:
+        return berth_file_read(c->file, ticket, c->data, calls.size, 0);
+    case CALL_WRITE:
+        return berth_file_write(c->file, ticket, c->data, calls.size, 0);
+    case CALL_FLUSH:
+        return berth_file_flush_data(c->file, ticket);
+    case CALL_TIMER:
+        return berth_timer(port, ticket, c, BERTH_MILLISECOND);
+    case CALL_MUTEX:
+        return berth_mutex_lock(port, ticket, c, c->mutex);
+    case CALL_SEMAPHORE:
+        return berth_semaphore_acquire(port, ticket, c, c->semaphore);
+    case CALL_EVENT:
+        return berth_event_wait(port, ticket, c, c->event);
+    case CALL_CHANNEL:
+        return undoes ? berth_channel_recv(port, ticket, c, c->channel, c->data)
+                      : berth_channel_send(port, ticket, c, c->channel, c->data);
+    default: /* a task is in its room already */
+        if (c->room && calls.style == CALL_BACKS)
+            berth_with_owner(ticket, c->room);
+        return berth_post(port, ticket, c, 0);
     }
 }
 
-/* Gives false when the chain is to end. */
-static bool goes_on(chain *c, const berth_completion *done)
+static void take_locks(void)
+{
+    static alignas(128) berth_lock lock;
+    static volatile uint64_t guarded;
+    for (int i = 0; i < LOCKS_PER_POST; i++) {
+        berth_lock_acquire(&lock);
+        guarded++;
+        berth_lock_release(&lock);
+    }
+}
+
+bool calls_go_on(call_chain *c)
+{
+    if (calls.kind == CALL_LOCK)
+        take_locks();
+    else if (calls.kind == CALL_SEMAPHORE)
+        bench_check(berth_semaphore_release(c->semaphore, 1), "cannot release a permit");
+    return calls_count(&c->count);
+}
+
+static bool goes_on(call_chain *c, const berth_completion *done)
 {
     bench_check(done->status, "a call failed");
-    if (calls.kind == CALL_OPEN && c->count % 2 == 0)
+    if (done->opened)
         c->file = done->opened;
-    return ++c->count % CALLS_PER_LOOK || berth_now() < turn_end;
+    else if (calls.kind == CALL_MUTEX) /* a coroutine has a guard for that */
+        bench_check(berth_mutex_unlock(c->mutex), "cannot unlock");
+    return calls_go_on(c);
 }
 
 static void on_done(const berth_completion *done)
 {
-    chain *c = BERTH_CONTAINER_OF(done->ticket, chain, ticket);
+    call_chain *c = BERTH_CONTAINER_OF(done->ticket, call_chain, ticket);
     bench_check(goes_on(c, done) ? call(c, &c->ticket) : berth_post(ended, &c->ticket, c, 0),
                 "cannot start a call");
 }
 
-static BERTH_TASK(keep_calling, chain, c)
+static BERTH_TASK(keep_calling, call_chain, c)
 {
     do {
         BERTH_AWAIT(call(c, BERTH_TICKET));
@@ -77,45 +108,96 @@ static BERTH_TASK(keep_calling, chain, c)
 }
 BERTH_END
 
-static uint64_t calls_turn(berth_time end)
+static void start_callbacks(berth_port *on, call_chain *c)
 {
-    turn_end = end;
-    for (chain *c = chains; c < chains + calls.depth; c++) {
-        c->count = 0;
-        berth_ticket_init(&c->ticket, on_done);
-        bench_check(calls.tasks ? berth_task_start(port, keep_calling(c)) : call(c, &c->ticket),
-                    "cannot start a chain");
-    }
+    (void)on;
+    berth_ticket_init(&c->ticket, on_done);
+    bench_check(call(c, &c->ticket), "cannot start a chain");
+}
+
+static void await_callbacks(void)
+{
     berth_completion batch[BERTH_BATCH_MAX];
-    for (size_t count = 0; !calls.tasks && count < calls.depth;)
+    for (size_t count = 0; count < calls.depth;)
         count += driver_wait(ended, batch);
     berth_port_leave(ended);
+}
 
-    uint64_t count = 0;
-    for (chain *c = chains; c < chains + calls.depth; c++) {
-        if (calls.tasks) {
-            bench_check(berth_task_wait(&c->task, BERTH_FOREVER), "cannot wait for a task");
-            bench_check(berth_task_status(&c->task), "a call failed");
-        }
-        count += c->count;
+static void start_task(berth_port *on, call_chain *c)
+{
+    bench_check(berth_task_start(on, keep_calling(c)), "cannot start a task");
+}
+
+static void await_tasks(void)
+{
+    for (call_chain *c = chains; c < chains + calls.depth; c++) {
+        bench_check(berth_task_wait(&c->task, BERTH_FOREVER), "cannot wait for a task");
+        bench_check(berth_task_status(&c->task), "a call failed");
     }
+}
+
+static const struct {
+    void (*start)(berth_port *on, call_chain *c);
+    void (*await_all)(void);
+} styles[CALL_COROUTINES + 1] = {
+    {start_callbacks, await_callbacks},
+    {start_task, await_tasks},
+#if CALLS_HAVE_COROUTINES
+    {calls_start_coroutine, calls_await_coroutines},
+#endif
+};
+
+static uint64_t calls_turn(berth_time end)
+{
+    calls.turn_end = end;
+    for (call_chain *c = chains; c < chains + calls.depth; c++) {
+        c->count = 0;
+        berth_context_set_current(berth_handle_context(c->room));
+        styles[calls.style].start(port, c);
+    }
+    berth_context_set_current(NULL);
+    styles[calls.style].await_all();
+    uint64_t count = 0;
+    for (const call_chain *c = chains; c < chains + calls.depth; c++)
+        count += c->count;
     return count;
+}
+
+static void prepare_chains(void)
+{
+    static berth_mutex mutex;
+    static berth_semaphore semaphore;
+    static berth_event event;
+    bench_check(berth_semaphore_release(&semaphore, (calls.depth + 1) / 2), "cannot make permits");
+    bench_check(berth_event_set(&event), "cannot set the event");
+    chains = berth_aligned_alloc(alignof(call_chain), calls.depth * sizeof *chains);
+    if (!chains)
+        bench_fail("out of memory");
+    for (uint32_t i = 0; i < calls.depth; i++) {
+        call_chain *c = &chains[i];
+        *c = (call_chain){
+            .paths = &calls.paths[i], .mutex = &mutex, .semaphore = &semaphore, .event = &event};
+        c->data = bench_allocate(calls.size, 1);
+        c->file = driver_open_file(port, c->paths->file, BERTH_FILE_READ | BERTH_FILE_WRITE);
+        bench_check(berth_channel_create(calls.size, 1, &c->channel), "cannot create a channel");
+        if (i < calls.rooms) {
+            bench_check(berth_group_open(port, &c->room), "cannot open a room");
+            bench_check(berth_handle_serialize(c->room, NULL), "cannot open a room");
+        } else if (calls.rooms) {
+            c->room = chains[i % calls.rooms].room;
+        }
+    }
 }
 
 int main(int argc, char **argv)
 {
     calls_prepare("berth-calls", argc, argv);
+    if (!styles[calls.style].start)
+        bench_fail("it was built without C++20 coroutines");
     ended = driver_open();
     berth_port_options settings = {.size = sizeof settings, .concurrency = calls.threads};
     bench_check(berth_port_create(&settings, &port), "cannot create the port");
-    chains = berth_aligned_alloc(_Alignof(chain), calls.depth * sizeof *chains);
-    if (!chains)
-        bench_fail("out of memory");
-    for (uint32_t i = 0; i < calls.depth; i++) {
-        chains[i] = (chain){.paths = &calls.paths[i]};
-        if (calls.kind == CALL_SIZE)
-            chains[i].file = driver_open_file(port, calls.paths[i].file, BERTH_FILE_READ);
-    }
+    prepare_chains();
     bench_check(berth_pool_start(port, NULL), "cannot start the pool");
     bench_take_turns(calls_turn, "calls");
     return 0;

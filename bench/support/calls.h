@@ -4,6 +4,8 @@
 
 #include "bench.h"
 
+#include <stdalign.h>
+
 typedef enum call_kind {
     CALL_JOB,
     CALL_DESCRIBE,
@@ -13,22 +15,35 @@ typedef enum call_kind {
     CALL_DIRECTORY, /* create and remove, by turns */
     CALL_LINK,
     CALL_RESOLVE,
+    CALL_READ,
+    CALL_WRITE,
+    CALL_FLUSH, /* of a file with nothing to write */
+    CALL_TIMER, /* of 1 ms */
+    CALL_POST,
+    CALL_LOCK, /* a post, after LOCKS_PER_POST short sections under one lock */
+    CALL_MUTEX,
+    CALL_SEMAPHORE,
+    CALL_EVENT,
+    CALL_CHANNEL, /* send and receive, by turns */
     CALL_KINDS
 } call_kind;
 
-/* A chain reads the clock after this many calls, which is even, so that it ends as it began. */
-enum { CALLS_PER_LOOK = 16, CALL_PATH_SIZE = 4096 };
+typedef enum call_style { CALL_BACKS, CALL_TASKS, CALL_COROUTINES } call_style;
+
+enum { CALL_PATH_SIZE = 4096, CALL_ADDRESSES = 4 };
 
 #define CALL_HOST "localhost"
 
-/* A chain's own names: an empty file, a link to it, and one that is free. */
+/* A chain's own names: a file of `size` bytes, a link to it, and one that is free. */
 typedef struct call_paths {
     char file[CALL_PATH_SIZE], link[CALL_PATH_SIZE], unused[CALL_PATH_SIZE];
 } call_paths;
 
 typedef struct call_settings {
     call_kind kind;
-    uint32_t depth, threads, work, tasks;
+    uint32_t depth, threads, work, style, size, rooms;
+    uint64_t per_look; /* calls between readings of the clock: a power of 2, and at least 2 */
+    berth_time turn_end;
     call_paths *paths; /* for each chain */
 } call_settings;
 
@@ -37,7 +52,38 @@ extern call_settings calls;
 /* Reads the command line into `calls`, and makes the files. */
 void calls_prepare(const char *program, int argc, char **argv);
 
+/* Counts a call, and gives false when its chain is to end, which it does as it began. */
+static inline bool calls_count(uint64_t *count)
+{
+    return (++*count & (calls.per_look - 1)) || berth_now() < calls.turn_end;
+}
+
 /* What a job does. */
 void calls_work(void);
+
+/* The rest is berth-calls' own. */
+
+typedef struct call_chain {
+    alignas(128) berth_task task;
+    berth_ticket ticket;
+    uint64_t count;
+    const call_paths *paths;
+    berth_handle *file, *room;
+    berth_channel *channel;
+    berth_mutex *mutex; /* one for all the chains, like the next two */
+    berth_semaphore *semaphore;
+    berth_event *event;
+    char *data;
+    berth_file_info info;
+    berth_address addresses[CALL_ADDRESSES];
+    char target[CALL_PATH_SIZE];
+} call_chain;
+
+/* What follows each call, in every style. Gives false when the chain is to end. */
+bool calls_go_on(call_chain *chain);
+
+/* Starts the chain as a C++ coroutine; and waits for all that have been started. */
+void calls_start_coroutine(berth_port *port, call_chain *chain);
+void calls_await_coroutines(void);
 
 #endif

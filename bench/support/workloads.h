@@ -5,7 +5,7 @@
 #include "bench.h"
 
 /* Posts: chains that repost themselves, and look at the clock once in a while. */
-enum { POST_CHAINS = 64, POSTS_PER_LOOK = 256 };
+enum { POST_CHAINS = 64, POSTS_PER_LOOK = 256, LOCKS_PER_POST = 64 };
 
 /* Channels: pairs of a producer and a consumer, which checks the order of the numbers. */
 enum { CHANNEL_PAIRS = 8, CHANNEL_CAPACITY = 64, ITEMS_PER_LOOK = 256 };

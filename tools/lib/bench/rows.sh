@@ -288,22 +288,57 @@ row_listing() {
     compare efficiency berth libuv
 }
 
-# small_calls CALL: one at a time, and in 64 chains.
+# in_styles SUFFIX PEER CALL [ARGUMENT]...: as callbacks, tasks and coroutines. PEER, with that
+# suffix, is the contender to compare them with, or empty if no peer has such a call.
+in_styles() {
+    local style names=("berth$1" "berth-await$1" "berth-cpp$1")
+    turn_ms=50
+    for style in 0 1 2; do
+        ours "${names[style]}" berth-calls "$3" "$scratch/calls" --style $style "${@:4}"
+        if [[ $2 ]]; then
+            compare efficiency "${names[style]}" "$2$1" '>=' 1
+        else
+            figure cpu "${names[style]}"
+        fi
+    done
+}
+
+# small_calls CALL [ARGUMENT]...: one at a time, and in 64 chains.
 small_calls() {
     local depth
     pinned=false
     for depth in 1 64; do
-        ours "berth-x$depth" berth-calls "$1" "$scratch/calls" --depth "$depth"
-        ours "berth-await-x$depth" berth-calls "$1" "$scratch/calls" --depth "$depth" --tasks 1
-        peer "libuv-x$depth" uv-calls "$1" "$scratch/calls" --depth "$depth"
-        compare efficiency "berth-x$depth" "libuv-x$depth" '>=' 1
-        compare efficiency "berth-await-x$depth" "libuv-x$depth"
+        peer "libuv-x$depth" uv-calls "$1" "$scratch/calls" --depth $depth "${@:2}"
+        in_styles "-x$depth" libuv "$@" --depth $depth
     done
+}
+
+# posts_against_asio CALL THREADS [ARGUMENT]...
+posts_against_asio() {
+    local depth locks=0
+    (($2 == 1)) || pinned=false
+    [[ $1 != lock ]] || locks=1
+    for depth in 1 64; do
+        ((depth >= $2)) || continue
+        peer "asio-x$depth" asio-posts --locks $locks --depth $depth --threads "${@:2}"
+        in_styles "-x$depth" asio "$1" --depth $depth --threads "${@:2}"
+    done
+}
+
+# peerless_calls CALL [ARGUMENT]...
+peerless_calls() {
+    in_styles -x1 '' "$@"
+    in_styles -x64 '' "$@" --depth 64
 }
 
 row_calls-jobs() {
     title='Empty jobs'
     small_calls job
+}
+
+row_calls-short-jobs() {
+    title='Jobs of about 10 us'
+    small_calls job --work 10000
 }
 
 row_calls-describe() {
@@ -339,6 +374,86 @@ row_calls-links() {
 row_calls-resolve() {
     title='Look up localhost'
     small_calls resolve
+}
+
+row_calls-read() {
+    title='Read 64 B of a cached file'
+    small_calls read --size 64
+}
+
+row_calls-read-256k() {
+    title='Read 256 KiB of a cached file'
+    small_calls read --size 262144
+}
+
+row_calls-write() {
+    title='Write 64 B over a cached file'
+    small_calls write --size 64
+}
+
+row_calls-write-256k() {
+    title='Write 256 KiB over a cached file'
+    small_calls write --size 262144
+}
+
+row_calls-flush() {
+    title='Flush a file with nothing to write'
+    small_calls flush
+}
+
+row_calls-timers() {
+    title='Timers of 1 ms'
+    small_calls timer
+}
+
+row_calls-posts() {
+    title='Posts, 1 thread'
+    posts_against_asio post 1
+}
+
+row_rooms-1() {
+    title='Posts to 8 rooms or strands, 1 thread'
+    posts_against_asio post 1 --rooms 8
+}
+
+row_rooms-2() {
+    title='Posts to 8 rooms or strands, 2 threads'
+    posts_against_asio post 2 --rooms 8
+}
+
+row_lock-1() {
+    title='berth_lock or std::mutex, 64 times a post, 1 thread'
+    posts_against_asio lock 1
+}
+
+row_lock-2() {
+    title='berth_lock or std::mutex, 64 times a post, 2 threads'
+    posts_against_asio lock 2
+}
+
+row_calls-mutex() {
+    title='Lock and unlock one berth_mutex'
+    peerless_calls mutex
+}
+
+row_calls-semaphore() {
+    title='Acquire and release a semaphore with permits for half the chains'
+    peerless_calls semaphore
+}
+
+row_calls-event() {
+    title='Wait for an event that is set'
+    peerless_calls event
+}
+
+row_calls-channel() {
+    title='Send and receive 8 B, a channel for each chain'
+    peerless_calls channel
+}
+
+row_calls-channel-16k() {
+    title='Send and receive 16 KiB, a channel for each chain'
+    peerless_calls channel --size 16384
 }
 
 # Jobs have threads of their own, so one worker can use two CPUs unless it is pinned.
