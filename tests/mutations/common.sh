@@ -68,9 +68,11 @@ mutation shutdown-loses-sends-behind-a-held-one src/common/core/cancel.c \
     'brt_handle_flush(handle);' '' by_conformance io_uring 'batches/sends_that_fit_outrun_a_shutdown'
 mutation layered-close-does-not-await-delivery src/common/io/layer/wire.c \
     'whole ? BRT_UNTIL_DELIVERED' 'whole ? BRT_NOT_AT_ALL' by_sim
-mutation lost-copy-is-not-reported src/common/io/stream/copy.c \
-    'brt_handle_fail(stream, op->status == BERTH_CANCELLED ? BERTH_STREAM_BROKEN : op->status);' '' \
+mutation lost-copy-is-not-reported src/common/core/queue.c \
+    'brt_handle_fail(handle, op->status == BERTH_CANCELLED ? BERTH_STREAM_BROKEN : op->status);' '' \
     by_sim
+mutation send-after-a-gap-hides-the-reason src/common/core/start.c \
+    'brt_hole_status(handle)' 'BERTH_STREAM_BROKEN' by_conformance epoll 'copies/failure_shows_in_sends*'
 mutation copy-joins-across-a-gap src/common/io/stream/copy.c \
     '(stream->flags & BRT_HANDLE_GAP)' 'false' by_conformance epoll 'copies/do_not_go_out*'
 mutation begun-send-is-withdrawn src/common/io/stream/send.c \

@@ -44,17 +44,16 @@ void brt_op_finish(brt_op *op)
     }
 }
 
-static bool outlasted_drain(const brt_op *op)
-{
-    return op->status == BERTH_TIMED_OUT && op->drain_timed;
-}
-
+/* Nobody waits for a copy, so its failure stays with the stream. */
 void brt_handle_note_failure(berth_handle *handle, const brt_op *op)
 {
     if (left_hole(op)) {
         handle->flags |= op->done ? BRT_HANDLE_BROKEN : BRT_HANDLE_GAP;
     }
-    if (outlasted_drain(op)) {
+    if (brt_op_is(op, BRT_OUTLASTS_CLOSE)) {
+        handle->flags |= BRT_HANDLE_BROKEN;
+        brt_handle_fail(handle, op->status == BERTH_CANCELLED ? BERTH_STREAM_BROKEN : op->status);
+    } else if (op->status == BERTH_TIMED_OUT && op->drain_timed) {
         brt_handle_fail(handle, BERTH_TIMED_OUT);
     }
 }
@@ -62,7 +61,6 @@ void brt_handle_note_failure(berth_handle *handle, const brt_op *op)
 static void fail_those_behind(const berth_handle *handle, const brt_op *failed)
 {
     const brt_list *list = &handle->queues[failed->queue];
-    berth_status status = outlasted_drain(failed) ? BERTH_TIMED_OUT : BERTH_STREAM_BROKEN;
     for (brt_link *link = brt_list_next(list, &failed->link); link;
          link = brt_list_next(list, link)) {
         brt_op *op = BRT_OP_OF(link);
@@ -70,8 +68,7 @@ static void fail_those_behind(const berth_handle *handle, const brt_op *failed)
             return; /* it fails the rest in its turn */
         }
         if (brt_op_is(op, BRT_LEAVES_HOLE)) {
-            op->status = (uint8_t)status;
-            op->drain_timed = failed->drain_timed;
+            op->status = (uint8_t)brt_hole_status(handle);
         }
     }
 }
@@ -79,14 +76,14 @@ static void fail_those_behind(const berth_handle *handle, const brt_op *failed)
 static void retire(berth_handle *handle, brt_op *op)
 {
     BRT_ASSERT(brt_op_state_of(op) == BRT_PENDING);
+    if (op->status) {
+        brt_handle_note_failure(handle, op);
+    }
     if (left_hole(op)) {
         fail_those_behind(handle, op);
     }
     brt_list_remove(&handle->queues[op->queue], &op->link);
     brt_op_disarm(op);
-    if (op->status) {
-        brt_handle_note_failure(handle, op);
-    }
     brt_op_finish(op);
 }
 

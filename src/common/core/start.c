@@ -96,7 +96,7 @@ BRT_HOT berth_status begin(berth_handle *handle, brt_op *op, brt_worker *worker)
 
     bool after_gap = follows_gap(handle, op);
     if (after_gap) {
-        op->status = BERTH_STREAM_BROKEN;
+        op->status = (uint8_t)brt_hole_status(handle);
     }
     bool over = runs && (after_gap || brt_op_run(op));
     if (over && op->status) {

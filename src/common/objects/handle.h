@@ -104,7 +104,7 @@ struct berth_handle {
     uint64_t backlog;            /* see io/backlog.h */
     uint32_t copied, copy_limit; /* the part of that which has no ticket; 0 is the default limit */
     /* The backend's: zero in new memory, and otherwise as the slot's last user left it. */
-    void *backend[4];
+    void *backend[32 / sizeof(void *)];
 };
 
 _Static_assert(sizeof(berth_handle) + sizeof(berth_ticket) <= 320, "an idle connection's budget");
@@ -113,6 +113,12 @@ _Static_assert(sizeof(berth_handle) + sizeof(berth_ticket) <= 320, "an idle conn
 static inline void brt_handle_fail(berth_handle *handle, int status)
 {
     handle->failure = handle->failure ? handle->failure : (uint8_t)status;
+}
+
+/* What a send gives that would follow a hole in a locked stream. */
+static inline berth_status brt_hole_status(const berth_handle *stream)
+{
+    return stream->failure ? (berth_status)stream->failure : BERTH_STREAM_BROKEN;
 }
 
 /* The handle that is the operation's home. */

@@ -233,6 +233,28 @@ TEST_WITH_WORKERS(copies, failure_shows_in_every_later_call_and_the_close)
     CHECK_OK(berth_port_destroy(port));
 }
 
+/* One send waits behind the copies. With the only worker held, the last follows a failure that has
+ * not been delivered. */
+TEST(copies, failure_shows_in_sends_that_follow_closely)
+{
+    berth_port *port = port_with_workers(1);
+    struct link link = link_open(port, TCP);
+    struct op behind = {0}, later = {0};
+    struct hold hold = {.manner = WAITING};
+    overfill(link.writer);
+    CHECK_OK(berth_send(link.writer, op_ticket(&behind), "x", 1));
+    CHECK_OK(berth_set_option(link.reader, BERTH_OPTION_RESET_ON_CLOSE, 1));
+    close_and_wait(link.reader);
+    CHECK_STATUS(op_await(&behind).status, BERTH_RESET);
+    hold_enter(port, &hold);
+    CHECK_OK(berth_send(link.writer, op_ticket(&behind), "x", 1));
+    CHECK_OK(berth_send(link.writer, op_ticket(&later), "x", 1));
+    hold_release(&hold);
+    CHECK_STATUS(op_await(&behind).status, BERTH_RESET);
+    CHECK_STATUS(op_await(&later).status, BERTH_RESET);
+    CHECK_OK(berth_port_destroy(port));
+}
+
 TEST_WITH_WORKERS(copies, shared_buffer_reaches_every_stream_after_its_maker_lets_go)
 {
     enum { STREAMS = 6, SIZE = 300000 };

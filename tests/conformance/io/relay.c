@@ -71,6 +71,11 @@ static void route_run(void (*body)(struct route *), enum transport in, enum tran
     ROUTE_CASE(name, __tcp, TCP, TCP, SEVERAL_WORKERS)                                             \
     static void name(struct route *route)
 
+#define TEST_WITH_LOCAL_TARGET(name)                                                               \
+    static void name(struct route *route);                                                         \
+    ROUTE_CASE(name, __tcp_to_local, TCP, LOCAL, SEVERAL_WORKERS)                                  \
+    static void name(struct route *route)
+
 #define TEST_WITH_ROUTES(name)                                                                     \
     static void name(struct route *route);                                                         \
     ROUTE_CASE(name, __tcp_one_worker, TCP, TCP, 1)                                                \
@@ -105,15 +110,16 @@ static void pass_and_rest(struct route *route, size_t size, uint64_t offset)
     AWAIT_OK(&op, berth_send(route->out.writer, op_ticket(&op), NULL, 0));
 }
 
-/* Sends more than fits in the route, which has a TCP connection at each end. */
+/* Sends more than fits in the route, whose source is a TCP connection. */
 static void overfill(struct route *route, struct stuck_send *send)
 {
-    CHECK_OK(berth_set_option(route->out.writer, BERTH_OPTION_SEND_BUFFER, 65536));
+    berth_set_option(route->out.writer, BERTH_OPTION_SEND_BUFFER, 65536);
     CHECK_OK(berth_set_option(route->in.reader, BERTH_OPTION_RECV_BUFFER, 262144));
     stuck_send_start(route->in.writer, send);
 }
 
-/* It watches for longer than a delayed ACK, which lets a little more through. */
+/* A TCP target may yet take more: after 200 ms or longer, its sender fills a window that was too
+ * small for a whole segment. So a test that needs the piece to stay unsent has a local target. */
 static bool waits_to_send(struct route *route)
 {
     uint64_t left = berth_handle_queued_bytes(route->out.writer);
@@ -293,10 +299,29 @@ static void check_stalled_stop(struct route *route, bool by_closing)
     end_stall(route, &send);
 }
 
-/* The second route gets the buffer or pipe of the first, which must have none of its bytes. */
-TEST_WITH_TCP(cancel_that_drops_bytes_says_so)
+TEST_WITH_LOCAL_TARGET(cancel_that_drops_bytes_says_so)
 {
     check_stalled_stop(route, false);
+}
+
+/* The piece follows bulk traffic, so it may be spliced, and waits behind a send that cannot end.
+ * The second route gets its buffer or pipe, which must have none of its bytes. */
+TEST_WITH_TCP(dropped_piece_reaches_no_other_route)
+{
+    struct stuck_send ahead = {.offset = MIB}, send = {0};
+    CHECK_OK(berth_set_option(route->out.reader, BERTH_OPTION_RECV_BUFFER, 131072));
+    route_start(route, BERTH_FOREVER);
+    pass_and_rest(route, MIB, 0);
+    stuck_send_start(route->out.writer, &ahead);
+    stall(route, &send);
+    CHECK_OK(op_cancel(&route->relay));
+    check_result(route, BERTH_STREAM_BROKEN, MIB);
+    receive_traffic(route->out.reader, (size_t)ahead.offset + STUCK_SEND_SIZE - MIB, MIB);
+    CHECK_OK(op_await(&ahead.op).status);
+    free(ahead.data);
+    close_and_wait(route->out.writer);
+    check_ended(route->out.reader);
+    end_stall(route, &send);
     struct route next = {.in = link_open(route->in.port, TCP),
                          .out = link_open(route->in.port, TCP)};
     route_start(&next, BERTH_FOREVER);
@@ -305,12 +330,12 @@ TEST_WITH_TCP(cancel_that_drops_bytes_says_so)
     check_result(&next, BERTH_OK, MIB);
 }
 
-TEST_WITH_TCP(close_of_the_source_that_drops_bytes_says_so)
+TEST_WITH_LOCAL_TARGET(close_of_the_source_that_drops_bytes_says_so)
 {
     check_stalled_stop(route, true);
 }
 
-TEST_WITH_TCP(close_of_the_target_that_drops_bytes_says_so)
+TEST_WITH_LOCAL_TARGET(close_of_the_target_that_drops_bytes_says_so)
 {
     struct stuck_send send = {0};
     route_start(route, BERTH_FOREVER);

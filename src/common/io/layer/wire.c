@@ -292,19 +292,6 @@ static brt_result write_buffers(berth_wire *wire, const berth_buffer *buffers, s
     return brt_outcome(BERTH_OK, taken);
 }
 
-/* After a failure the handle stays BUFFERED, so that the sends which wait meet it. */
-static void settle(berth_wire *wire)
-{
-    uint64_t buffered = wire->buffered;
-    wire->buffered = 0;
-    if (!wire->write_end.status) {
-        wire->handle->flags &= ~BRT_HANDLE_BUFFERED;
-    } else if (buffered) {
-        wire->handle->flags |= BRT_HANDLE_BROKEN;
-    }
-    brt_stream_dequeue(wire->handle, buffered);
-}
-
 /* BERTH_OK if the layer may be given more now. */
 static brt_result output_turn(const berth_wire *wire)
 {
@@ -563,6 +550,21 @@ static void retry(const berth_wire *wire, unsigned queue)
         !(queue == BRT_OUTBOUND && wire->staged)) {
         brt_op_report_locked(BRT_OP_OF(first), brt_outcome(BRT_AGAIN, 0));
     }
+}
+
+/* After a failure the handle stays BUFFERED, so that the sends which wait meet it. They do so
+ * before a wait for the backlog ends, which is to give the reason that they leave. */
+static void settle(berth_wire *wire)
+{
+    uint64_t buffered = wire->buffered;
+    wire->buffered = 0;
+    if (!wire->write_end.status) {
+        wire->handle->flags &= ~BRT_HANDLE_BUFFERED;
+    } else if (buffered) {
+        wire->handle->flags |= BRT_HANDLE_BROKEN;
+        retry(wire, BRT_OUTBOUND);
+    }
+    brt_stream_dequeue(wire->handle, buffered);
 }
 
 /* Output comes first, so that the first send goes with the end of the handshake. It comes last too,

@@ -37,15 +37,9 @@ static void free_chunk(brt_parent *parent, const berth_completion *done)
 
 static brt_parent chunks_parent = {.resume = free_chunk};
 
-/* Nobody waits for a chunk, so its failure stays with the stream. */
 static void clean_up(brt_op *op)
 {
-    berth_handle *stream = brt_op_handle(op);
-    if (op->status) {
-        stream->flags |= BRT_HANDLE_BROKEN;
-        brt_handle_fail(stream, op->status == BERTH_CANCELLED ? BERTH_STREAM_BROKEN : op->status);
-        stream->copied -= (uint32_t)brt_send_args_of(op)->left;
-    }
+    brt_op_handle(op)->copied -= (uint32_t)brt_send_args_of(op)->left;
     brt_send_clean_up(op);
 }
 

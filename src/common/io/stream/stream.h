@@ -70,9 +70,7 @@ brt_next brt_stream_advance(brt_op *op, brt_result result);
 /* Why nothing more can be sent, or BERTH_OK. */
 static inline berth_status brt_stream_breakage(const berth_handle *stream)
 {
-    return !(stream->flags & BRT_HANDLE_BROKEN) ? BERTH_OK
-           : stream->failure                    ? (berth_status)stream->failure
-                                                : BERTH_STREAM_BROKEN;
+    return stream->flags & BRT_HANDLE_BROKEN ? brt_hole_status(stream) : BERTH_OK;
 }
 
 void brt_stream_wake_waits(berth_handle *stream);
