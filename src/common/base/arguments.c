@@ -28,7 +28,7 @@ berth_status brt_text_check(const char *text, size_t limit)
     if (!text || !*text) {
         return BERTH_INVALID_ARGUMENT;
     }
-    return memchr(text, '\0', limit + 1) ? BERTH_OK : BERTH_NAME_TOO_LONG;
+    return strlen(text) <= limit ? BERTH_OK : BERTH_NAME_TOO_LONG;
 }
 
 berth_status brt_text_copy(const char *text, size_t limit, char **copy)
