@@ -7,6 +7,7 @@ endforeach
 
 system_args = ['-D_WIN32_WINNT=0x0A00', '-DWIN32_LEAN_AND_MEAN']
 system_deps = []
-foreach name : ['ws2_32', 'ntdll', 'advapi32', 'iphlpapi', 'synchronization']
+system_libraries = ['ws2_32', 'ntdll', 'advapi32', 'iphlpapi', 'synchronization']
+foreach name : system_libraries
   system_deps += cc.find_library(name)
 endforeach

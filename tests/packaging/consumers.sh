@@ -108,7 +108,8 @@ with_cmake() {
 through_cmake() {
     local folder
     new_consumer && with_cmake "$1" && cmake --build "$folder/build" &&
-        echoes "$1" "$folder/build/consumer" && loads_berth "$1" "$folder/build/consumer"
+        echoes "$1" "$folder/build/consumer" && loads_berth "$1" "$folder/build/consumer" &&
+        echoes "$1" "$folder/build/consumer-static" && ! loads_berth "$1" "$folder/build/consumer-static"
 }
 
 cmake_finds_only_what_is_there() {
@@ -131,6 +132,9 @@ expect(0 0.1 EXACT)
 expect(0 0.1...<${THIS})
 expect(0 0.999)
 expect(0 COMPONENTS other)
+set(CMAKE_DISABLE_FIND_PACKAGE_OpenSSL TRUE)
+expect(1 COMPONENTS tls berth_static)
+expect(0 COMPONENTS tls_static)
 END
 }
 
@@ -169,7 +173,8 @@ tls_and_cpp_through_pkg_config() {
 # It is run with no library path, so the package has to supply that.
 tls_and_cpp_through_cmake() {
     local folder
-    new_consumer tls-and-cpp && with_cmake linux && cmake --build "$folder/build" && both_run
+    new_consumer tls-and-cpp && with_cmake linux && cmake --build "$folder/build" && both_run &&
+        greets "$folder/build/tls-server-static" && ! loads_berth linux "$folder/build/tls-server-static"
 }
 
 # berth-tls and berth are linked statically, and the system's libraries are not.

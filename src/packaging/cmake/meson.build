@@ -13,12 +13,20 @@ endif
 from_prefix = '${_berth_prefix}'
 library_dir = from_prefix / get_option(windows ? 'bindir' : 'libdir')
 import_library = cc.get_argument_syntax() == 'msvc' ? '${name}.lib' : 'lib${name}.dll.a'
+archive_dir = from_prefix / get_option('libdir')
+if not windows
+  system_libraries = ['pthread', 'dl'] + (liburing_dep.found() ? ['uring'] : [])
+endif
 package_values = {
   'PREFIX': prefix_from_package,
   'INCLUDE_DIR': from_prefix / get_option('includedir'),
-  'IMPORT_LIBRARY': windows ? from_prefix / get_option('libdir') / import_library : '',
+  'IMPORT_LIBRARY': windows ? archive_dir / import_library : '',
   'BERTH': library_dir / fs.name(berth_shared.full_path()),
   'TLS': berth_tls_dep.found() ? library_dir / fs.name(berth_tls_shared.full_path()) : '',
+  'BERTH_STATIC': archive_dir / fs.name(berth_static.full_path()),
+  'TLS_STATIC': berth_tls_dep.found() ? archive_dir / fs.name(berth_tls_static.full_path()) : '',
+  'SYSTEM_LIBRARIES': ' '.join(system_libraries),
+  'TLS_SYSTEM_LIBRARIES': windows ? 'crypt32' : '',
   'VERSION': meson.project_version(),
   'MAJOR': meson.project_version().split('.')[0],
   'POINTER_SIZE': cc.sizeof('void *'),
