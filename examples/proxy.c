@@ -110,7 +110,7 @@ static int run_server(int argc, char **argv)
 {
     uint32_t host_port = 0;
     const example_option options[] = {
-        {"--port N", "the TCP port (default: 0, a free one)", .number = &host_port, .max = 65535},
+        EXAMPLE_PORT_OPTION(&host_port),
         {"--to HOST:PORT", "the server: a name, an IPv4 address or [an IPv6 one], and its port",
          .text = &target.text},
         {"--connect-ms N", "how long a connect may take (default: 10000)", .number = &connect_ms,

@@ -147,7 +147,7 @@ static int run_server(int argc, char **argv)
     berth_port_options settings = {.size = sizeof settings, .on_starvation = on_starvation};
     berth_pool_options pool = {.size = sizeof pool};
     const example_option options[] = {
-        {"--port N", "the TCP port (default: 0, a free one)", .number = &host_port, .max = 65535},
+        EXAMPLE_PORT_OPTION(&host_port),
         {"--concurrency N", "handlers that run at once (default: 0, one for each CPU)",
          .number = &settings.concurrency, .max = BERTH_CONCURRENCY_MAX},
         {"--max-threads N", "the most I/O workers (default: 0, the concurrency value + 258)",

@@ -71,10 +71,9 @@ static int run_server(int argc, char **argv)
     berth_port_options settings{};
     settings.size = sizeof settings;
     const example_option options[] = {
-        {"--host ADDR", "the address to listen on (default: 127.0.0.1)", nullptr, 0, 0, &host},
-        {"--port N", "the TCP port (default: 0, a free one)", &host_port, 0, 65535, nullptr},
-        {"--threads N", "handlers that run at once (default: 0, one for each CPU)",
-         &settings.concurrency, 0, BERTH_CONCURRENCY_MAX, nullptr},
+        EXAMPLE_HOST_OPTION(&host),
+        EXAMPLE_PORT_OPTION(&host_port),
+        EXAMPLE_THREADS_OPTION(&settings.concurrency),
         {},
     };
     example_parse("berth-echo-cpp", "Sends back whatever a TCP client sends.", options, argc, argv);

@@ -101,10 +101,9 @@ static int run_server(int argc, char **argv)
     uint32_t grace_ms = 10000;
     berth_port_options settings = {.size = sizeof settings};
     const example_option options[] = {
-        {"--host ADDR", "the address to listen on (default: 127.0.0.1)", .text = &host},
-        {"--port N", "the TCP port (default: 0, a free one)", .number = &host_port, .max = 65535},
-        {"--threads N", "handlers that run at once (default: 0, one for each CPU)",
-         .number = &settings.concurrency, .max = BERTH_CONCURRENCY_MAX},
+        EXAMPLE_HOST_OPTION(&host),
+        EXAMPLE_PORT_OPTION(&host_port),
+        EXAMPLE_THREADS_OPTION(&settings.concurrency),
         {"--idle-ms N", "time to begin a request, or take a MiB of a response (default: 60000)",
          .number = &idle_ms, .min = 1, .max = A_DAY_MS},
         {"--header-ms N", "time to finish a request or a TLS handshake (default: 10000)",

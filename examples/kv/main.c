@@ -9,15 +9,14 @@ static int run_server(int argc, char **argv)
     uint32_t host_port = 0;
     berth_port_options settings = {.size = sizeof settings};
     const example_option options[] = {
-        {"--port N", "the TCP port on 127.0.0.1 (default: 0, a free one)", .number = &host_port,
-         .max = 65535},
-        {"--threads N", "handlers that run at once (default: 0, one for each CPU)",
-         .number = &settings.concurrency, .max = BERTH_CONCURRENCY_MAX},
+        EXAMPLE_PORT_OPTION(&host_port),
+        EXAMPLE_THREADS_OPTION(&settings.concurrency),
         {"--log FILE", "keep the data in this file (default: only in memory)", .text = &log.path},
         {0},
     };
     const char *no_log = log.path;
-    example_parse("berth-kv", "Serves keys, lists and channels over the Redis protocol.", options,
+    example_parse("berth-kv",
+                  "Serves keys, lists and channels on 127.0.0.1, over the Redis protocol.", options,
                   argc, argv);
 
     berth_port *port;

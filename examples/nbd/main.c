@@ -9,16 +9,14 @@ static int run_server(int argc, char **argv)
     uint32_t host_port = 0;
     berth_port_options settings = {.size = sizeof settings};
     const example_option options[] = {
-        {"--port N", "the TCP port on 127.0.0.1 (default: 0, a free one)", .number = &host_port,
-         .max = 65535},
-        {"--threads N", "handlers that run at once (default: 0, one for each CPU)",
-         .number = &settings.concurrency, .max = BERTH_CONCURRENCY_MAX},
+        EXAMPLE_PORT_OPTION(&host_port),
+        EXAMPLE_THREADS_OPTION(&settings.concurrency),
         {"--unbuffered", "bypass the system's cache", .number = &d.unbuffered},
         {"FILE", "an existing file or block device, which keeps its size", .text = &d.path},
         {0},
     };
-    example_parse("berth-nbd", "Serves a file as a disk, over the NBD protocol.", options, argc,
-                  argv);
+    example_parse("berth-nbd", "Serves a file as a disk on 127.0.0.1, over the NBD protocol.",
+                  options, argc, argv);
 
     berth_port *port;
     example_check(berth_port_create(&settings, &port), "cannot create the port");

@@ -16,6 +16,21 @@ typedef struct example_option {
     const char **text; /* UTF-8 on every system; required if it starts as null */
 } example_option;
 
+/* The rows that servers share. Each takes the address of its variable. */
+#define EXAMPLE_HOST_OPTION(host)                                                                  \
+    {                                                                                              \
+        "--host ADDR", "the address to listen on (default: 127.0.0.1)", NULL, 0, 0, host           \
+    }
+#define EXAMPLE_PORT_OPTION(port)                                                                  \
+    {                                                                                              \
+        "--port N", "the TCP port (default: 0, a free one)", port, 0, UINT16_MAX, NULL             \
+    }
+#define EXAMPLE_THREADS_OPTION(count)                                                              \
+    {                                                                                              \
+        "--threads N", "handlers that run at once (default: 0, one for each CPU)", count, 0,       \
+            BERTH_CONCURRENCY_MAX, NULL                                                            \
+    }
+
 /* Reads the command line, and exits after --help or a mistake. Call it first: it gives the messages
  * below their `program` name. Returns argv[0] in UTF-8. */
 const char *example_parse(const char *program, const char *summary, const example_option *options,
