@@ -34,10 +34,21 @@ class ClientTest(harness.ExampleTest):
             )
         self.enterContext(process)
         self.addCleanup(process.kill)
+        self.addCleanup(self.show_unless_ended, process)
         return process
 
+    def show(self, process: subprocess.Popen[bytes]) -> None:
+        output, errors = Path("output").read_bytes(), Path("errors").read_bytes()
+        harness.show_run(process.args, process.poll(), output, errors)
+
+    def show_unless_ended(self, process: subprocess.Popen[bytes]) -> None:
+        if process.returncode is None:
+            self.show(process)
+
     def ending(self, process: subprocess.Popen[bytes]) -> tuple[int, str, str]:
-        return process.wait(PATIENCE), text_of("output"), text_of("errors")
+        process.wait(PATIENCE)
+        self.show(process)
+        return process.returncode, text_of("output"), text_of("errors")
 
     def run_program(self, *arguments: str) -> tuple[int, str, str]:
         return self.ending(self.launch(*arguments))

@@ -40,6 +40,12 @@ def text_of(file: str) -> str:
     return programs_own(Path(file).read_bytes().decode(errors="replace"))
 
 
+def show_run(command: object, code: int | None, output: bytes, errors: bytes) -> None:
+    """The runner passes this on only if the test fails."""
+    print(f"{command!r:.300}: exit code {code}")
+    print(f"  output: {output[-2000:]!r}\n  errors: {errors[-2000:]!r}")
+
+
 class Client:
     """A connection to the server. No call waits for longer than PATIENCE."""
 
@@ -66,6 +72,7 @@ class Client:
 
 class ExampleTest(unittest.TestCase):
     server: subprocess.Popen[bytes]
+    server_output = "banner"  # the file of its standard output
     host: str
     port: int
 
@@ -84,6 +91,7 @@ class ExampleTest(unittest.TestCase):
         done = subprocess.run(
             [*COMMAND, *arguments], stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE
         )
+        show_run(done.args, done.returncode, done.stdout, done.stderr)
         return done.returncode, done.stdout.decode(), programs_own(done.stderr.decode())
 
     def assert_help(self, usage: str) -> None:
@@ -114,11 +122,11 @@ class ExampleTest(unittest.TestCase):
         self.host, self.port = found[1], int(found[2])
 
     def end_server(self) -> None:
-        """After a test that did not see the server to its end."""
-        if self.server.returncode != 0:
-            self.server.kill()
-            self.server.wait()
-            sys.stderr.write(text_of("log"))
+        code = self.server.poll()
+        self.server.kill()
+        self.server.wait()
+        output, errors = Path(self.server_output).read_bytes(), Path("log").read_bytes()
+        show_run(self.server.args, code, output, errors)
 
     def interrupt_server(self) -> None:
         self.server.send_signal(signal.SIGINT)

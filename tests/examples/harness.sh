@@ -55,6 +55,7 @@ random_file() {
 # Runs the program to its end, into the files out and err, and sets `code`.
 run() {
     code=0
+    last_run=$*
     timeout $PATIENCE "${COMMAND[@]}" "$@" >out 2>err </dev/null || code=$?
     # Wine adds this line when a process exits while one of its threads is starting.
     ! under_wine || sed -i '/^wine client error:.*sendmsg: /d' err
@@ -198,13 +199,18 @@ check_serves_others_during_a_flood() {
     stop_server
 }
 
+# What it prints is shown if the test has failed.
 end_test() {
-    local started
+    local status=$? started file
     for started in $(jobs -p); do
         kill -KILL "$started" 2>/dev/null || true
     done
     wait 2>/dev/null
-    [[ ! -s log ]] || cat log >&2
+    ((status != SKIPPED)) || return 0
+    [[ ! -v last_run ]] || echo "the last run: $NAME $last_run; exit code $code" >&2
+    for file in out err log; do
+        [[ ! -s $file ]] || printf '%s:\n%s\n' "$file" "$(tail -c 2000 "$file" | cat -v)" >&2
+    done
 }
 
 run_tests() {

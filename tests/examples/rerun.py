@@ -22,6 +22,8 @@ def is_running(pid: str) -> bool:
 
 
 class Rerun(harness.ExampleTest):
+    server_output = "output"
+
     def start(self, *command: str, options: tuple[str, ...] = ()) -> None:
         Path("trée").mkdir()
         with Path("output").open("wb") as output, Path("log").open("wb") as log:

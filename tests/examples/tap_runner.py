@@ -1,5 +1,7 @@
 """Runs the unittest cases of the main module, and reports in TAP."""
 
+import contextlib
+import io
 import sys
 import unittest
 from collections.abc import Sequence
@@ -12,14 +14,16 @@ def find_tests(chosen: Sequence[str]) -> list[unittest.TestCase]:
 
 
 def run_test(number: int, test: unittest.TestCase) -> bool:
+    """What a test prints is shown only if it fails."""
     result = unittest.TestResult()
-    test.run(result)
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        test.run(result)
     name = test.id().rpartition(".")[2].removeprefix("test_")
     if not result.wasSuccessful():
         print(f"not ok {number} {name}")
-        for case, trace in result.failures + result.errors:
-            for line in f"{case}\n{trace}".splitlines():
-                print(f"# {line}")
+        traces = "".join(f"{case}\n{trace}" for case, trace in result.failures + result.errors)
+        for line in (traces + printed.getvalue()).splitlines():
+            print(f"# {line}")
     elif result.skipped:
         print(f"ok {number} {name} # SKIP {result.skipped[0][1]}")
     else:
