@@ -21,7 +21,7 @@ bool exchange_at_once(const char *first, const char *second)
 }
 
 /* More events than berth keeps for a watch, and than the kernel does by default. */
-#define FLOOD 40000
+#define FLOOD (320000 / sizeof(void *))
 
 /* With `stops`, a child makes the flood while this process is stopped, so the kernel's queue fills.
  */

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 int descriptor_of(const berth_handle *handle)
@@ -69,11 +70,15 @@ void await_success(pid_t child)
     CHECK_EQ(status, 0);
 }
 
-void forbid_call(long number, int error)
+/* Fails the calls whose first argument has the bits `first` under `mask`. */
+static void forbid_matching(long number, uint32_t mask, uint32_t first, int error)
 {
     struct sock_filter rules[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)number, 0, 1),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)number, 0, 4),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args)),
+        BPF_STMT(BPF_ALU | BPF_AND | BPF_K, mask),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, first, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | (uint32_t)error),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
@@ -81,6 +86,25 @@ void forbid_call(long number, int error)
     if (prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) ||
         prctl(PR_SET_SECCOMP, (long)SECCOMP_MODE_FILTER, &program))
         SKIP("this process may not install a seccomp filter");
+}
+
+/* On a 32-bit system the C library makes some calls by another number. */
+void forbid_call(long number, int error)
+{
+    forbid_matching(number, 0, 0, error);
+#ifdef SYS_fcntl64
+    if (number == SYS_fcntl || number == SYS_sendfile)
+        forbid_matching(number == SYS_fcntl ? SYS_fcntl64 : SYS_sendfile64, 0, 0, error);
+#endif
+#ifdef SYS_socketcall
+    /* Each with its number in linux/net.h. */
+    static const long of_sockets[][2] = {{SYS_sendto, 11},     {SYS_setsockopt, 14},
+                                         {SYS_getsockopt, 15}, {SYS_sendmsg, 16},
+                                         {SYS_accept4, 18},    {SYS_sendmmsg, 20}};
+    for (size_t i = 0; i < COUNT_OF(of_sockets); i++)
+        if (number == of_sockets[i][0])
+            forbid_matching(SYS_socketcall, UINT32_MAX, (uint32_t)of_sockets[i][1], error);
+#endif
 }
 
 void enter_namespace(int kind)
