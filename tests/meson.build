@@ -11,6 +11,8 @@ endif
 openssl_dlls = windows and openssl.found() ? openssl.get_variable('bindir', default_value: '') : ''
 openssl_env = openssl_dlls == '' ? {} : {'WINEPATH': meson.project_build_root() / openssl_dlls}
 
+backends = windows ? ['iocp'] : ['io_uring', 'epoll']
+
 subdir('support')
 # The other suites run on every backend of the machine that builds them, and need GNU's linker
 # options.
@@ -22,7 +24,7 @@ foreach part : [
   'conformance',
   'coroutine',
   'examples',
-  'httpd', 'kv', 'nbd',
+  'httpd',
   'loops',
   'soak',
   'sim',

@@ -9,7 +9,7 @@ foreach name : ['fetch', 'query']
     continue
   endif
   dlls = example_libraries[name].get_variable('bindir', default_value: '')
-  foreach backend : windows ? ['iocp'] : ['io_uring', 'epoll']
+  foreach backend : backends
     foreach pace, suffix : {'Quick': '', 'Slow': '-slow'}
       test(name + suffix + '-' + backend, python,
         args: [files(name + '.py'), example_programs[name], example_peer, pace],

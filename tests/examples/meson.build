@@ -35,7 +35,7 @@ if have_coroutines
   example_scripts += {'echo-cpp': 'echo.sh'}
 endif
 foreach name, script : example_scripts
-  foreach backend : windows ? ['iocp'] : ['io_uring', 'epoll']
+  foreach backend : backends
     test(name + '-' + backend, find_program(script),
       args: [example_programs[name], example_peer],
       env: {'BERTH_BACKEND': backend},
@@ -46,15 +46,17 @@ foreach name, script : example_scripts
   endforeach
 endforeach
 
-foreach backend : windows ? ['iocp'] : ['io_uring', 'epoll']
-  test('rerun-' + backend, python,
-    args: [files('rerun.py'), example_programs['rerun'], example_peer],
-    env: python_env + {'BERTH_BACKEND': backend, 'PUPPET': puppet.full_path()},
-    depends: puppet,
-    protocol: 'tap',
-    suite: 'examples',
-    timeout: 900,
-  )
+foreach name, script : {'rerun': 'rerun.py', 'kv': '../kv/kv.py', 'nbd': '../nbd/nbd.py'}
+  foreach backend : backends
+    test(name + '-' + backend, python,
+      args: [files(script), example_programs[name], example_peer],
+      env: python_env + {'BERTH_BACKEND': backend, 'PUPPET': puppet.full_path()},
+      depends: puppet,
+      protocol: 'tap',
+      suite: 'examples',
+      timeout: 900,
+    )
+  endforeach
 endforeach
 
 subdir('docs')

@@ -12,6 +12,6 @@ faults = executable('berth-faults',
   dependencies: [berth_dep, system_deps, harness_system],
 )
 
-foreach backend : windows ? ['iocp'] : ['io_uring', 'epoll']
+foreach backend : backends
   test('faults on ' + backend, faults, args: backend, suite: 'faults', timeout: 1200)
 endforeach

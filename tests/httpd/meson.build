@@ -13,7 +13,7 @@ test('httpd-protocol',
 )
 
 if is_variable('example_peer')
-  foreach backend : windows ? ['iocp'] : ['io_uring', 'epoll']
+  foreach backend : backends
     foreach name : ['httpd', 'service']
       test(name + '-' + backend, python,
         args: [files(name + '.py'), example_programs['httpd'], example_peer],

@@ -10,7 +10,7 @@ foreach name, host : hosts
   program = executable('loop-' + name, 'guest.c', name + '.c',
     dependencies: [berth_dep, fixtures_dep, host],
   )
-  foreach backend : windows ? ['iocp'] : ['io_uring', 'epoll']
+  foreach backend : backends
     test('loop-' + name + '-' + backend, program,
       env: {'BERTH_BACKEND': backend},
       suite: 'loops',

@@ -38,7 +38,7 @@ tls_programs = {
   'exit': executable('tls-leaver', 'leaver.c', dependencies: [berth_tls_dep, example_dep]),
 }
 foreach name, program : tls_programs
-  foreach backend : windows ? ['iocp'] : ['io_uring', 'epoll']
+  foreach backend : backends
     test('tls-' + name + '-' + backend, python,
       args: [files(name + '.py'), program, example_peer],
       env: python_env + openssl_env + {'BERTH_BACKEND': backend},
