@@ -1,7 +1,7 @@
 /* OpenSSL 3 frees its globals in an exit handler, while other threads still run. Its first user in
  * a process can forbid that, and berth-tls does. If another came first, the clean-up waits for the
  * calls that berth-tls is making, and no more are made. */
-#include "exit.h"
+#include "internal.h"
 
 #include <openssl/ssl.h>
 #include <stdatomic.h>

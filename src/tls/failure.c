@@ -1,4 +1,4 @@
-#include "failure.h"
+#include "internal.h"
 
 #include <errno.h>
 #include <openssl/err.h>

@@ -12,8 +12,8 @@ tls_system_deps = windows ? [cc.find_library('crypt32'), cc.find_library('ntdll'
 tls_args = windows ? [] : ['-D_GNU_SOURCE']
 tls_deps = [openssl, tls_system_deps]
 tls_settings = {
-  'sources': files('bio.c', 'certificates.c', 'context.c', 'describe.c', 'exit.c', 'failure.c',
-    'sessions.c', 'stream.c', 'system_' + system + '.c',
+  'sources': files('context.c', 'exit.c', 'failure.c', 'sessions.c', 'stream.c',
+    'system_' + system + '.c',
   ),
   'include_directories': [public_include, tls_include],
   'dependencies': tls_deps,

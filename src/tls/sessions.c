@@ -1,4 +1,4 @@
-#include "sessions.h"
+#include "internal.h"
 
 #include <stdlib.h>
 #include <string.h>

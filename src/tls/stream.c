@@ -1,13 +1,64 @@
-#include "stream.h"
-
-#include "exit.h"
-#include "failure.h"
-#include "sessions.h"
+/* A TLS stream. */
+#include "internal.h"
 
 #include <berth/net.h>
 #include <openssl/err.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* ---- The BIO ---- */
+
+#define METHOD_NAME "berth wire"
+
+/* It never reports an end: berth knows one without close_notify for what it is. */
+static int read_wire(BIO *bio, char *data, size_t size, size_t *count)
+{
+    const brt_tls_link *link = BIO_get_data(bio);
+    berth_buffer input = berth_wire_input(link->wire);
+    *count = size < input.size ? size : input.size;
+    BIO_clear_retry_flags(bio);
+    if (!*count) {
+        BIO_set_retry_read(bio);
+        return 0;
+    }
+    memcpy(data, input.data, *count);
+    return !berth_wire_consume(link->wire, *count);
+}
+
+static int write_wire(BIO *bio, const char *data, size_t size, size_t *count)
+{
+    brt_tls_link *link = BIO_get_data(bio);
+    BIO_clear_retry_flags(bio);
+    link->failure = link->failure ? link->failure : berth_wire_write(link->wire, data, size);
+    *count = link->failure ? 0 : size;
+    return !link->failure;
+}
+
+static long control(BIO *bio, int command, long number, void *pointer)
+{
+    (void)bio, (void)number, (void)pointer;
+    return command == BIO_CTRL_FLUSH;
+}
+
+brt_tls_link *brt_tls_link_of(BIO *bio)
+{
+    return bio && !strcmp(BIO_method_name(bio), METHOD_NAME) ? BIO_get_data(bio) : NULL;
+}
+
+BIO_METHOD *brt_tls_bio_method(void)
+{
+    /* It takes no index, since OpenSSL has few to give and each context has a method. */
+    BIO_METHOD *method = BIO_meth_new(BIO_TYPE_SOURCE_SINK, METHOD_NAME);
+    if (method) {
+        BIO_meth_set_read_ex(method, read_wire);
+        BIO_meth_set_write_ex(method, write_wire);
+        BIO_meth_set_ctrl(method, control);
+    }
+    return method;
+}
+
+/* ---- The layer ---- */
 
 /* SSL_get_error would take an error that the program has left on this thread for the stream's. */
 static SSL *enter(brt_tls_stream *self, berth_wire *wire)
@@ -286,4 +337,82 @@ berth_status berth_tls_accept_after(berth_tls *server, berth_handle *stream, con
 berth_status berth_tls_accept(berth_tls *server, berth_handle *stream, berth_handle **secured)
 {
     return berth_tls_accept_after(server, stream, NULL, 0, secured);
+}
+
+/* ---- Describing ----
+ * Looking at a stream's TLS state. */
+
+/* A part of a subject could be taken for another subject, so it is whole or absent. */
+static void describe_peer(const SSL *ssl, char *text, size_t size)
+{
+    const X509 *peer = SSL_get0_peer_certificate(ssl);
+    BIO *memory = peer && SSL_get_verify_result(ssl) == X509_V_OK ? BIO_new(BIO_s_mem()) : NULL;
+    if (!memory) {
+        return;
+    }
+    int length = X509_NAME_print_ex(memory, X509_get_subject_name(peer), 0,
+                                    XN_FLAG_RFC2253 & ~ASN1_STRFLGS_ESC_MSB);
+    if (length > 0 && (size_t)length < size) {
+        BIO_read(memory, text, length);
+    }
+    BIO_free(memory);
+}
+
+static void describe(void *state, void *key)
+{
+    const brt_tls_stream *self = state;
+    berth_tls_info *info = key;
+    const char *name = SSL_get_servername(self->ssl, TLSEXT_NAMETYPE_host_name);
+    (void)snprintf(info->server_name, sizeof info->server_name, "%s", name ? name : "");
+    if (self->failure) {
+        (void)snprintf(info->failure.text, sizeof info->failure.text, "%s", self->failure_text);
+    }
+    if (!self->established) {
+        return;
+    }
+    info->version = SSL_get_version(self->ssl);
+    info->cipher = SSL_get_cipher_name(self->ssl);
+    info->resumed = SSL_session_reused(self->ssl);
+    const unsigned char *protocol;
+    unsigned length;
+    SSL_get0_alpn_selected(self->ssl, &protocol, &length);
+    if (length && length < sizeof info->protocol) {
+        memcpy(info->protocol, protocol, length);
+    }
+    describe_peer(self->ssl, info->peer_subject, sizeof info->peer_subject);
+}
+
+static berth_status visit_stream(berth_handle *secured, void (*visit)(void *state, void *key),
+                                 void *key)
+{
+    brt_tls_hold *hold = brt_tls_hold_openssl();
+    return hold ? brt_tls_drop_openssl(hold, berth_layer_visit(secured, &brt_tls_layer, visit, key))
+                : BERTH_SHUT_DOWN;
+}
+
+berth_status berth_tls_describe(berth_handle *secured, berth_tls_info *info)
+{
+    if (!info || info->size < sizeof *info) {
+        return BERTH_INVALID_ARGUMENT;
+    }
+    *info = (berth_tls_info){.size = info->size, .version = "", .cipher = ""};
+    return visit_stream(secured, describe, info);
+}
+
+typedef struct visitor {
+    void (*visit)(SSL *ssl, void *key);
+    void *key;
+} visitor;
+
+static void visit_ssl(void *state, void *key)
+{
+    const visitor *self = key;
+    self->visit(((brt_tls_stream *)state)->ssl, self->key);
+}
+
+berth_status berth_tls_visit_ssl(berth_handle *secured, void (*visit)(SSL *ssl, void *key),
+                                 void *key)
+{
+    return visit ? visit_stream(secured, visit_ssl, &(visitor){visit, key})
+                 : BERTH_INVALID_ARGUMENT;
 }

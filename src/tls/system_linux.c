@@ -1,6 +1,5 @@
 /* What berth-tls needs of Linux. */
-#include "context.h"
-#include "exit.h"
+#include "internal.h"
 
 #include <dlfcn.h>
 #include <poll.h>

@@ -4,9 +4,7 @@
 /* Before OpenSSL's headers, which undo the macros that clash with their names. */
 #include <wincrypt.h>
 
-#include "context.h"
-#include "exit.h"
-#include "stream.h"
+#include "internal.h"
 
 /* Missing from some versions of the MinGW headers. */
 #ifndef CERT_CHAIN_DISABLE_AIA

@@ -1,4 +1,4 @@
-/* The scheduler's state, and what src/linux/lanes/lanes.c does under the scheduler's lock. Names
+/* The scheduler's state, and what src/linux/scheduler/lanes.c does under the scheduler's lock. Names
  * are those of the C code, and a seat is a brt_sched_thread. A queue is its length; everything here
  * runs inside a d_step. */
 

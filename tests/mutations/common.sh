@@ -16,9 +16,9 @@ mutation ticket-read-after-start src/common/core/start.c \
     by_sim
 mutation dropped-timer-wake-up src/common/core/timers.c \
     'port->backend->timers_changed(port, wheel->number);' '(void)port;' by_sim
-mutation dropped-shutdown-wake-up src/common/objects/outstanding.c \
+mutation dropped-shutdown-wake-up src/common/objects/worker.c \
     'if (releases) {' 'if (false) {' by_sim
-mutation dropped-buffer-wake-up src/common/io/stream/buffer_pool.c \
+mutation dropped-buffer-wake-up src/common/io/buffers.c \
     'pool->restarting = false;' '' by_sim
 mutation early-timer src/common/core/timers.c \
     'brt_wheel_advance(&made->timers, now);' \
@@ -29,7 +29,7 @@ mutation send-after-a-hole src/common/core/queue.c \
     '? BRT_HANDLE_BROKEN :' '? 0 :' by_sim
 mutation send-after-a-gap src/common/core/queue.c \
     ': BRT_HANDLE_GAP;' ': 0;' by_conformance epoll 'stream/send_started_before*'
-mutation reset-looks-like-an-end src/common/io/stream/stream.c \
+mutation reset-looks-like-an-end src/common/io/stream.c \
     'cut ? BERTH_RESET' 'cut && false ? BERTH_RESET' by_conformance io_uring 'stream/reset_that*'
 mutation cancel-beats-own-result src/common/core/step.c \
     'brt_next next = brt_op_provider(op)->advance(op, result);' \
@@ -42,56 +42,58 @@ mutation inline-overtakes src/common/core/start.c \
     $'&&\n               !brt_follows_undelivered(op);' ';' by_sim
 mutation inline-without-budget src/common/core/start.c \
     'handle->inline_run += may;' '' by_sim
-mutation shutdown-misses-timers src/common/port/shutdown.c \
+mutation shutdown-misses-timers src/common/port/lifetime.c \
     'brt_wheels_cancel_all(port);' '' by_sim
 mutation shutdown-admits-starts src/common/core/start.c \
     'if (brt_port_refuses(handle->home.port)) {' 'if (false) {' by_sim
-mutation destroy-does-not-wait src/common/port/shutdown.c \
+mutation destroy-does-not-wait src/common/port/lifetime.c \
     '!brt_workers_all_away(port) || atomic_load(&port->references)' 'false' by_sim
 mutation exit-keeps-handler-open src/common/threads/loop.c \
     $'let_go(worker, &worker->callback_hold);\n        }' '}' by_sim
 mutation doomed-send-ignores-cancel src/common/core/cancel.c \
     'if (op->phase == BRT_WAITING) {' 'if (false) {' by_sim
-mutation leak-when-no-thread src/common/threads/thread_set.c \
+mutation leak-when-no-thread src/common/threads/pool.c \
     $'free(spawned);\n        return status;' 'return status;' by_faults epoll
 mutation leak-when-no-handle src/common/objects/handle.c \
     'port->backend->sync_calls->discard(native, is);' '' by_faults epoll
-mutation drain-leaves-input-unread src/common/io/handle/linger.c \
+mutation drain-leaves-input-unread src/common/io/linger.c \
     '(plan->drains || plan->layered) &&' 'plan->layered &&' \
     by_conformance epoll 'close_draining/with_input*'
-mutation failed-half-close-wedges src/common/io/stream/send.c \
+mutation failed-half-close-wedges src/common/io/send.c \
     'brt_op_handle(op)->flags &= ~BRT_HANDLE_HALF_CLOSED;' '' \
     by_conformance epoll 'stream/half_close_that*'
 mutation foreign-close-frees-the-number src/common/objects/handle.c \
     'if (handle->is.kind != BRT_HANDLE_FOREIGN) {' 'if (true) {' by_conformance epoll 'foreign/handle_that*'
 mutation shutdown-loses-sends-behind-a-held-one src/common/core/cancel.c \
     'brt_handle_flush(handle);' '' by_conformance io_uring 'batches/sends_that_fit_outrun_a_shutdown'
-mutation layered-close-does-not-await-delivery src/common/io/layer/wire.c \
+mutation layered-close-does-not-await-delivery src/common/io/layer.c \
     'whole ? BRT_UNTIL_DELIVERED' 'whole ? BRT_NOT_AT_ALL' by_sim
 mutation lost-copy-is-not-reported src/common/core/queue.c \
     'brt_handle_fail(handle, op->status == BERTH_CANCELLED ? BERTH_STREAM_BROKEN : op->status);' '' \
     by_sim
 mutation send-after-a-gap-hides-the-reason src/common/core/start.c \
     'brt_hole_status(handle)' 'BERTH_STREAM_BROKEN' by_conformance epoll 'copies/failure_shows_in_sends*'
-mutation copy-joins-across-a-gap src/common/io/stream/copy.c \
+mutation copy-joins-across-a-gap src/common/io/send.c \
     '(stream->flags & BRT_HANDLE_GAP)' 'false' by_conformance epoll 'copies/do_not_go_out*'
-mutation begun-send-is-withdrawn src/common/io/stream/send.c \
+mutation begun-send-is-withdrawn src/common/io/send.c \
     'if (op->done || op->status ||' 'if (op->status ||' by_sim
-mutation relay-hides-a-dropped-piece src/common/io/relay/relay.c \
+mutation relay-hides-a-dropped-piece src/common/io/relay.c \
     'self->dropped = true;' '' by_sim
 mutation watcher-does-not-flush src/common/threads/watcher.c \
     'brt_held_flush(worker);' '' by_conformance io_uring 'batches/*while_the_handler_computes'
 mutation leaving-does-not-flush src/common/threads/workers.c \
-    'brt_held_flush(worker);' '' by_conformance io_uring 'batches/*when_the_thread_exits'
-mutation gather-takes-a-stopped-send src/common/io/gather.h \
+    'brt_held_flush(worker);
+    port->backend->leave(worker, false);' 'port->backend->leave(worker, false);' \
+    by_conformance io_uring 'batches/*when_the_thread_exits'
+mutation gather-takes-a-stopped-send src/common/io/system.h \
     'next && !next->status ? next' 'next ? next' by_sim
-mutation gathered-append-is-withdrawn src/common/io/file/append.c \
+mutation gathered-append-is-withdrawn src/common/io/file_transfer.c \
     'op->status = left->size ? op->status : BERTH_OK;' '' by_sim
 mutation late-thread-is-forgotten src/common/threads/watcher.c \
     'late && atomic_load(&worker->presence) == BRT_AWAKE' 'false' \
     by_conformance epoll 'replace/*computes_for_long*'
 mutation woken-worker-is-not-reported src/common/threads/watcher.c \
     'if (stirred && worker->stirred) {' 'if (stirred && false) {' by_sim
-mutation end-of-input-cuts-a-blocking-call-short src/common/io/layer/wire.c \
+mutation end-of-input-cuts-a-blocking-call-short src/common/io/layer.c \
     'wire->blocking_call && ending.status != BERTH_TIMED_OUT' 'false' \
     by_conformance epoll 'layer/handshake_goes_on*'

@@ -2,8 +2,8 @@
  * wakes nobody that backend.h does not oblige it to, so that a missing call shows as a deadlock. */
 #include "kernel.h"
 
+#include "core/core.h"
 #include "core/held.h"
-#include "core/timers.h"
 
 #define PACKETS 1024
 #define SLEEPERS 64

@@ -2,15 +2,10 @@
 #include "kernel.h"
 #include "lines.h"
 
-#include "io/file/append.h"
-#include "io/file/flush.h"
-#include "io/file/open.h"
-#include "io/file/transfer.h"
-#include "io/gather.h"
-#include "io/net/local.h"
-#include "io/stream/recv.h"
-#include "io/stream/send.h"
-#include "io/stream/send_file.h"
+#include "io/file.h"
+#include "io/socket.h"
+#include "io/stream.h"
+#include "io/system.h"
 
 static struct effects {
     uint32_t error_odds, short_odds;

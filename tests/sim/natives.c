@@ -3,7 +3,7 @@
 #include "lines.h"
 #include "lookups.h"
 
-#include "io/net/connect.h"
+#include "io/socket.h"
 
 #include <string.h>
 

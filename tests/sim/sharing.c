@@ -6,11 +6,10 @@
 #include "kinds.h"
 #include "machine.h"
 
+#include "core/core.h"
 #include "core/held.h"
-#include "core/timers.h"
-#include "io/file/transfer.h"
-#include "io/stream/recv.h"
-#include "io/stream/send.h"
+#include "io/file.h"
+#include "io/stream.h"
 
 #include <stdlib.h>
 #include <string.h>

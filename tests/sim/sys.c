@@ -3,8 +3,8 @@
 #include "machine.h"
 
 #include "base/assert.h"
-#include "io/signal/signal.h"
-#include "port/fork.h"
+#include "io/signal.h"
+#include "port/lifetime.h"
 
 static bool stop_hooked;
 static uint32_t probes;

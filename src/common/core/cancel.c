@@ -2,11 +2,9 @@
  * it touches the port's memory. Instead it holds one of the process's gates, chosen by its thread,
  * from before it last reads the ticket until it has done. A destroy passes through every gate once
  * nothing is pending. A gate's lock comes before a home's. */
-#include "core/cancel.h"
+#include "core/core.h"
 
 #include "core/inner.h"
-#include "core/queue.h"
-#include "core/step.h"
 #include "objects/worker.h"
 
 #include <string.h>

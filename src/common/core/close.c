@@ -1,13 +1,9 @@
-#include "core/close.h"
+#include "core/core.h"
 
-#include "core/cancel.h"
-#include "core/queue.h"
 #include "core/serial.h"
-#include "core/step.h"
-#include "core/timers.h"
 #include "objects/backend.h"
-#include "objects/outstanding.h"
 #include "objects/trace.h"
+#include "objects/worker.h"
 
 /* A paused operation's timer is the pause's, and its deadline is saved. */
 static void limit_drain(berth_handle *handle, unsigned queue, const brt_drain *drain)

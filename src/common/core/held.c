@@ -1,6 +1,6 @@
 #include "core/held.h"
 
-#include "core/step.h"
+#include "core/core.h"
 #include "objects/backend.h"
 
 /* A list is overdue once it has waited for about as long as making its steps one by one would have

@@ -1,8 +1,6 @@
-#include "core/queue.h"
+#include "core/core.h"
 
 #include "core/serial.h"
-#include "core/step.h"
-#include "core/timers.h"
 #include "objects/backend.h"
 #include "objects/trace.h"
 

@@ -1,6 +1,6 @@
 #include "core/serial.h"
 
-#include "core/close.h"
+#include "core/core.h"
 #include "objects/backend.h"
 
 #include <stdlib.h>

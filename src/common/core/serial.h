@@ -7,7 +7,7 @@
 #define BRT_CORE_SERIAL_H
 
 #include "objects/handle.h"
-#include "process/context.h"
+#include "process/process.h"
 
 /* Each handle in it has a reference, and there is one more while it is busy. */
 typedef struct brt_serial {

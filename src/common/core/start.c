@@ -1,10 +1,6 @@
-#include "core/start.h"
+#include "core/core.h"
 
-#include "core/cancel.h"
 #include "core/inner.h"
-#include "core/queue.h"
-#include "core/step.h"
-#include "core/timers.h"
 #include "objects/trace.h"
 
 /* Frees the ticket of an operation that is to have no completion. */

@@ -1,7 +1,5 @@
-#include "core/step.h"
+#include "core/core.h"
 
-#include "core/queue.h"
-#include "core/timers.h"
 #include "objects/worker.h"
 
 /* The pause reuses the operation's timer, so the deadline is saved. */

@@ -1,12 +1,8 @@
-#include "core/timers.h"
+#include "core/core.h"
 
-#include "core/cancel.h"
-#include "core/queue.h"
-#include "core/step.h"
-#include "core/wait_queue.h"
 #include "objects/backend.h"
-#include "objects/outstanding.h"
 #include "objects/trace.h"
+#include "objects/worker.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "io/system.h"
 
-#include "threads/blocking_pool.h"
+#include "threads/threads.h"
 
 #include <stdlib.h>
 

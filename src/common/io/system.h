@@ -1,13 +1,16 @@
-/* What the providers share whose steps are the system's to make.
- *
- * Such a provider names an entry, `extern const brt_system_op brt_system_KIND`, which each system
- * defines: one that is missing fails to link. What is in an entry is the system's own business. */
+/* What providers share. */
 #ifndef BRT_IO_SYSTEM_H
 #define BRT_IO_SYSTEM_H
 
-#include "core/start.h"
-#include "core/step.h"
+#include "core/core.h"
 #include "objects/backend.h"
+#include "objects/handle.h"
+
+/* ---- The system's entries ----
+ * What the providers share whose steps are the system's to make.
+ *
+ * Such a provider names an entry, `extern const brt_system_op brt_system_KIND`, which each system
+ * defines: one that is missing fails to link. What is in an entry is the system's own business. */
 
 typedef struct brt_system_op brt_system_op;
 
@@ -89,5 +92,56 @@ brt_result brt_step_wrap(brt_op *op, brt_result result, brt_identity is, berth_h
 
 /* For a backend's `release`: has a file thread discard `native`. Gives false if none can. */
 bool brt_discard_on_file_thread(berth_port *port, berth_native native, brt_identity is);
+
+/* ---- Backlog ----
+ * The bytes that a handle's operations have yet to hand to the system. A provider adds its own when
+ * it is admitted, and has removed them all when it ends. The home is locked. */
+
+static inline void brt_backlog_add(const brt_op *op, uint64_t bytes)
+{
+    brt_op_handle(op)->backlog += bytes;
+}
+
+/* Does nothing for an operation that was refused. */
+static inline void brt_backlog_remove(const brt_op *op, uint64_t bytes)
+{
+    if (op->flags & BRT_ON_HANDLE) {
+        brt_op_handle(op)->backlog -= bytes;
+    }
+}
+
+/* ---- Gathering ----
+ * What gathering operations share. The first of an ordered list makes one step for itself and for
+ * those like it that wait behind. It then gives each its part, so that they are over when their
+ * turn comes. The home is locked. */
+
+/* The operation next in the list, if it is of the same kind; else null. */
+static inline brt_op *brt_op_behind(const brt_op *op)
+{
+    if (brt_op_state_of(op) != BRT_PENDING) {
+        return NULL; /* it is not on the list yet */
+    }
+    brt_link *link = brt_list_next(&brt_op_handle(op)->queues[op->queue], &op->link);
+    return link && BRT_OP_OF(link)->provider == op->provider ? BRT_OP_OF(link) : NULL;
+}
+
+/* Likewise, unless that has been asked to stop. */
+static inline brt_op *brt_op_to_gather(const brt_op *op)
+{
+    brt_op *next = brt_op_behind(op);
+    return next && !next->status ? next : NULL;
+}
+
+/* While a step runs with the home unlocked, those that it gathered are PARKED, and cannot be
+ * withdrawn. Gives the next of them, which is WAITING again, or null. */
+static inline brt_op *brt_op_ungather(const brt_op *op)
+{
+    brt_op *next = brt_op_behind(op);
+    if (!next || next->phase != BRT_PARKED) {
+        return NULL;
+    }
+    next->phase = BRT_WAITING;
+    return next;
+}
 
 #endif

@@ -3,7 +3,7 @@
 #include "objects/handle.h"
 
 #include "objects/backend.h"
-#include "process/claims.h"
+#include "process/process.h"
 
 #include <stdlib.h>
 

@@ -5,7 +5,7 @@
 #include "base/list.h"
 #include "base/sys.h"
 #include "objects/pulse.h"
-#include "process/generation.h"
+#include "process/process.h"
 
 /*     RUNNING -> SWEEPING (starts are refused, and what is in flight is being cancelled) -> SHUT */
 typedef enum brt_port_state { BRT_RUNNING, BRT_SWEEPING, BRT_SHUT } brt_port_state;

@@ -1,4 +1,4 @@
-#include "objects/outstanding.h"
+#include "objects/worker.h"
 #include "threads/threads.h"
 
 #include <string.h>

@@ -16,8 +16,7 @@
 #include "base/list.h"
 #include "base/sys.h"
 #include "process/await_stack.h"
-#include "process/context.h"
-#include "process/generation.h"
+#include "process/process.h"
 
 /*     UNUSED -> READY -> RUNNING -> UNCOLLECTED -> ENDED -> READY
  *                           `------------------------^  (not a child, or detached) */
@@ -210,7 +209,6 @@ berth_status brt_task_startable(const brt_task *task);
 
 /* Makes a ready task a running one. A child's parent is locked. */
 void brt_task_begin(brt_task *task, berth_port *port, uint32_t signals);
-brt_task *brt_task_end(brt_task *task);
 
 /* operation.c */
 
@@ -233,8 +231,6 @@ void brt_cancel_branches(brt_task *task);
 
 /* promise.c */
 
-void brt_promise_forget(brt_task *task);
-
 /* family.c */
 
 brt_task *brt_await_call(brt_task *task);
@@ -247,8 +243,6 @@ brt_task *brt_child_end(brt_task *child);
 typedef enum brt_walk { BRT_WALK_CHILDREN, BRT_SKIP_CHILDREN, BRT_STOP_WALKING } brt_walk;
 bool brt_tree_walk(brt_task *root, brt_walk (*visit)(brt_task *root, brt_task *task));
 
-void brt_cancel_children(brt_task *task);
-
 /* hop.c */
 
 /* For an await that has to wait, before the task is given up. */
@@ -257,7 +251,6 @@ void brt_task_capture(brt_task *task);
 /* For an await that has its result: sends the task to the context that it captured, unless this
  * thread is in it. The continuation then counts as a handler of `handle`, which may be null. */
 brt_task *brt_task_return(brt_task *task, berth_handle *handle);
-brt_task *brt_await_context(brt_task *task);
 
 /* Keep a handle, which may be null, past the end of its handler. */
 void brt_retain_with_port(berth_handle *handle);
@@ -265,12 +258,6 @@ void brt_release_with_port(berth_handle *handle);
 
 /* context.c */
 
-/* Allocates `size` bytes that begin with a context. */
-berth_context *brt_context_new(size_t size, berth_schedule_callback *schedule, bool exclusive);
-
 /* pumped.c */
-
-bool brt_context_is_pumped(const berth_context *context);
-berth_status brt_pumped_finish(berth_context *context);
 
 #endif

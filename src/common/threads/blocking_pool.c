@@ -1,6 +1,4 @@
-#include "threads/blocking_pool.h"
-
-#include "threads/workers.h"
+#include "threads/threads.h"
 
 /* The watcher sees only calls that block for milliseconds. This many keep a disk busy with shorter
  * ones. */

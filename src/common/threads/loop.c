@@ -1,11 +1,9 @@
-#include "threads/loop.h"
+#include "threads/threads.h"
 
-#include "core/close.h"
+#include "core/core.h"
 #include "core/inner.h"
-#include "core/queue.h"
 #include "core/serial.h"
-#include "objects/outstanding.h"
-#include "threads/workers.h"
+#include "objects/worker.h"
 
 /* From here on the ticket is the program's. */
 BRT_HOT void deliver(brt_op *op, berth_completion *completion, brt_hold *hold)

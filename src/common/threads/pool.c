@@ -1,8 +1,140 @@
-#include "threads/pool.h"
+/* The threads that a port starts for itself. */
+#include "threads/threads.h"
 
-#include "threads/hooks.h"
-#include "threads/loop.h"
-#include "threads/workers.h"
+#include <stdlib.h>
+
+/* ---- Hooks ---- */
+
+/* Written once, under the pool's lock, before `set`. */
+typedef struct hooks {
+    brt_part part;
+    berth_thread_callback *on_start, *on_end;
+    void *key;
+    atomic_bool set;
+} hooks;
+
+typedef struct hooked {
+    const hooks *by;
+    berth_tier tier;
+} hooked;
+
+BRT_THREAD_LOCAL(hooked, this_thread)
+
+static void close_part(brt_part *part)
+{
+    (void)part;
+}
+
+static const brt_part_type part_type = {sizeof(hooks), close_part};
+
+berth_status berth_port_set_thread_hooks(berth_port *port, berth_thread_callback *on_start,
+                                         berth_thread_callback *on_end, void *key)
+{
+    if (brt_port_check(port)) {
+        return brt_port_check(port);
+    }
+    hooks *kept = brt_part_need(port, &part_type);
+    if (!kept) {
+        return BERTH_NO_MEMORY;
+    }
+    brt_pool *pool = &port->threads->pool;
+    brt_lock_take(&pool->set.lock);
+    bool too_late = pool->max || atomic_load(&kept->set);
+    if (!too_late) {
+        kept->on_start = on_start;
+        kept->on_end = on_end;
+        kept->key = key;
+        atomic_store(&kept->set, true);
+    }
+    brt_lock_drop(&pool->set.lock);
+    return too_late ? BERTH_IN_USE : BERTH_OK;
+}
+
+void brt_hooks_begin(berth_port *port, berth_tier tier)
+{
+    const hooks *found = brt_part_find(port, &part_type);
+    if (!found || this_thread()->by || !atomic_load(&found->set)) {
+        return;
+    }
+    *this_thread() = (hooked){found, tier};
+    if (found->on_start) {
+        found->on_start(found->key, tier);
+    }
+}
+
+static void hooks_end(void)
+{
+    const hooked *self = this_thread();
+    if (self->by && self->by->on_end) {
+        self->by->on_end(self->by->key, self->tier);
+    }
+}
+
+/* ---- Sets of threads ---- */
+
+typedef struct brt_spawned {
+    brt_thread thread;
+    brt_thread_set *set;
+    void (*body)(void *);
+    void *argument;
+} brt_spawned;
+
+static void join(brt_spawned *spawned)
+{
+    if (spawned) {
+        brt_thread_join(&spawned->thread);
+        free(spawned);
+    }
+}
+
+static void thread_main(void *argument)
+{
+    brt_spawned *self = argument;
+    brt_thread_set *set = self->set;
+    self->body(self->argument);
+    brt_spawned *previous = set->last_ended;
+    set->last_ended = self;
+    set->count--;
+    brt_lock_drop(&set->lock);
+    hooks_end();
+    join(previous);
+}
+
+berth_status brt_thread_set_spawn(brt_thread_set *set, const char *name, void (*body)(void *),
+                                  void *argument)
+{
+    brt_spawned *spawned = malloc(sizeof *spawned);
+    if (!spawned) {
+        return BERTH_NO_MEMORY;
+    }
+    *spawned = (brt_spawned){.set = set, .body = body, .argument = argument};
+    berth_status status = brt_thread_start(&spawned->thread, name, thread_main, spawned);
+    if (status) {
+        free(spawned);
+        return status;
+    }
+    set->count++;
+    return BERTH_OK;
+}
+
+uint32_t brt_thread_set_count(brt_thread_set *set)
+{
+    brt_lock_take(&set->lock);
+    uint32_t count = set->count;
+    brt_lock_drop(&set->lock);
+    return count;
+}
+
+void brt_thread_set_join(brt_thread_set *set)
+{
+    while (brt_thread_set_count(set)) {
+        brt_nap(100 * BERTH_MICROSECOND);
+    }
+    join(set->last_ended);
+    set->last_ended = NULL;
+}
+
+/* ---- The pool ---- */
 
 #define SPARES 2
 #define DEFAULT_HEADROOM 256

@@ -1,9 +1,7 @@
-#include "threads/watcher.h"
+#include "threads/threads.h"
 
 #include "core/held.h"
 #include "objects/trace.h"
-#include "threads/blocking_pool.h"
-#include "threads/pool.h"
 
 /* The least time between looks at a thread that stays late. They thin out as its turn grows older:
  * to a slow beat for a handler that computes, whose connections the watcher serves, and for the

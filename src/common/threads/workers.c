@@ -1,9 +1,12 @@
-#include "threads/workers.h"
-
+/* The threads that serve a port, and what a handler can tell it about blocking. */
 #include "core/held.h"
-#include "objects/outstanding.h"
+#include "objects/trace.h"
+#include "objects/worker.h"
+#include "threads/threads.h"
 
 #include <stdlib.h>
+
+/* ---- Workers ---- */
 
 #define CACHE_LINE 64
 
@@ -103,6 +106,21 @@ berth_status brt_worker_arrive(berth_port *port, bool pooled, brt_worker **worke
     return BERTH_OK;
 }
 
+static void worker_step_back(brt_worker *worker)
+{
+    berth_port *port = worker->port;
+    atomic_store(&worker->hinted_turn, 0);
+    brt_trace_note(port, "blocking ends");
+    if (worker->tier == BERTH_TIER_IO) {
+        port->backend->rejoin(worker);
+    }
+    /* Clear the flag after rejoining, or the watcher could mark a lane's owner as blocked. */
+    atomic_store(&worker->blocked_turn, 0);
+    if (atomic_load(&worker->pulse.due) == BRT_PULSE_LATE) {
+        brt_watcher_wake(port); /* whose next look may be far off */
+    }
+}
+
 void brt_worker_depart(brt_worker *worker)
 {
     brt_local *local = brt_here();
@@ -116,7 +134,7 @@ void brt_worker_depart(brt_worker *worker)
     brt_release_if_drained(port);
     atomic_store(&worker->presence, BRT_AWAY);
     if (was_serving && local->serving && !local->serving->hints) {
-        brt_worker_step_back(local->serving);
+        worker_step_back(local->serving);
     }
 }
 
@@ -164,4 +182,65 @@ void brt_workers_free(berth_port *port)
         next = brt_list_next(&port->workers, link);
         free_record(port, BRT_WORKER_OF(link));
     }
+}
+
+/* ---- Hints ----
+ * A handler's or job's hints that it is about to block. */
+
+void brt_worker_step_aside(brt_worker *worker)
+{
+    berth_port *port = worker->port;
+    if (!brt_worker_blocked(worker)) {
+        atomic_fetch_add(&port->threads->tiers[worker->tier].replacements, 1);
+    }
+    brt_store_relaxed(&worker->hinted_turn, brt_load_relaxed(&worker->turn));
+    brt_trace_note(port, "blocking begins");
+    if (worker->tier == BERTH_TIER_WORK) {
+        brt_blocking_pool *jobs = &port->threads->jobs;
+        brt_lock_take(&jobs->set.lock);
+        brt_blocking_dispatch(jobs);
+        brt_lock_drop(&jobs->set.lock);
+        return;
+    }
+    brt_held_flush(worker);
+    port->backend->leave(worker, true);
+    if (worker->pooled) {
+        brt_pool_replenish(port, brt_pool_blocked(port));
+    }
+}
+
+/* A job may wait on a port, and so be in a handler too. */
+static void for_each_role(void (*act)(brt_worker *))
+{
+    const brt_local *local = brt_here();
+    if (local->serving) {
+        act(local->serving);
+    }
+    if (local->job) {
+        act(local->job);
+    }
+}
+
+static void begin_hint(brt_worker *worker)
+{
+    if (!worker->hints++) {
+        brt_worker_step_aside(worker);
+    }
+}
+
+static void end_hint(brt_worker *worker)
+{
+    if (worker->hints && !--worker->hints) {
+        worker_step_back(worker);
+    }
+}
+
+void berth_blocking_begin(void)
+{
+    for_each_role(begin_hint);
+}
+
+void berth_blocking_end(void)
+{
+    for_each_role(end_hint);
 }

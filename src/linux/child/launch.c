@@ -1,20 +1,12 @@
-/* The child borrows this process's memory until it calls execve, and the calling thread is stopped
- * meanwhile. So the cost does not grow with what is mapped, no fork handler runs, and the child can
- * write why it failed straight into the brt_launch.
- *
- * posix_spawn works in the same way. But it gives no pidfd, and one that is opened afterwards comes
- * too late where the program reaps every child; and musl's cannot close unknown descriptors.
- *
- * The process's other threads go on, so the functions marked IN_CHILD take no lock and allocate
- * nothing. They call only `syscall`, which no sanitizer intercepts. */
-#include "child/launch.h"
-
-#include "child/copies.h"
-#include "io/signal/signal.h"
+/* From clone to exec. */
+#include "base/sys.h"
+#include "child/child.h"
+#include "io/signal.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/futex.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
@@ -23,6 +15,102 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+/* ---- A starting child's descriptors ----
+ * `lock` guards all that is not atomic. A thread that waits holds it, so no start can begin and
+ * prolong the wait. A child takes no lock, since it could be killed with it.
+ *
+ *     OPEN -> AWAITED -> CLOSED
+ *       `------------------^                                                                     */
+
+enum { CLOSED, OPEN, AWAITED };
+
+static struct {
+    brt_lock lock;
+    brt_list starts;
+    atomic_uint open; /* how many of them are not CLOSED */
+    unsigned changing_user;
+    int was_dumpable; /* before the first of those */
+} starting;
+
+/* In the parent, before it makes the child. */
+static void copies_begin(brt_copies *copies, bool changes_user)
+{
+    atomic_init(&copies->state, OPEN);
+    copies->changes_user = changes_user;
+    brt_lock_take(&starting.lock);
+    if (changes_user && !starting.changing_user++) {
+        starting.was_dumpable = prctl(PR_GET_DUMPABLE);
+    }
+    brt_list_append(&starting.starts, &copies->link);
+    atomic_fetch_add(&starting.open, 1);
+    brt_lock_drop(&starting.lock);
+}
+
+/* In the child, once it has closed its copies. */
+static BRT_IN_CHILD void copies_closed(brt_copies *copies)
+{
+    uint32_t before = atomic_exchange(&copies->state, CLOSED);
+    if (before != CLOSED) {
+        atomic_fetch_sub(&starting.open, 1);
+    }
+    if (before == AWAITED) {
+        syscall(SYS_futex, &copies->state, FUTEX_WAKE_PRIVATE, 1);
+    }
+}
+
+/* In the parent, once the child has run its program or ended. The child may have failed or been
+ * killed before it could say so. */
+static void copies_end(brt_copies *copies)
+{
+    copies_closed(copies);
+    if (!brt_lock_try(&starting.lock)) {
+        syscall(SYS_futex, &copies->state, FUTEX_WAKE_PRIVATE, 1);
+        brt_lock_take(&starting.lock);
+    }
+    brt_list_remove(&starting.starts, &copies->link);
+    if (copies->changes_user && !--starting.changing_user && starting.was_dumpable == 1) {
+        prctl(PR_SET_DUMPABLE, 1L);
+    }
+    brt_lock_drop(&starting.lock);
+}
+
+bool brt_copies_exist(void)
+{
+    return atomic_load(&starting.open);
+}
+
+void brt_copies_await(void)
+{
+    if (!brt_copies_exist()) {
+        return;
+    }
+    brt_lock_take(&starting.lock);
+    BRT_LIST_EACH (link, &starting.starts) {
+        brt_copies *copies = (brt_copies *)link;
+        atomic_compare_exchange_strong(&copies->state, &(uint32_t){OPEN}, AWAITED);
+        while (atomic_load(&copies->state) == AWAITED) {
+            syscall(SYS_futex, &copies->state, FUTEX_WAIT_PRIVATE, AWAITED, NULL);
+        }
+    }
+    brt_lock_drop(&starting.lock);
+}
+
+void brt_copies_forked(void)
+{
+    memset(&starting, 0, sizeof starting);
+}
+
+/* ---- Launching ----
+ * The child borrows this process's memory until it calls execve, and the calling thread is stopped
+ * meanwhile. So the cost does not grow with what is mapped, no fork handler runs, and the child can
+ * write why it failed straight into the brt_launch.
+ *
+ * posix_spawn works in the same way. But it gives no pidfd, and one that is opened afterwards comes
+ * too late where the program reaps every child; and musl's cannot close unknown descriptors.
+ *
+ * The process's other threads go on, so the functions marked IN_CHILD take no lock and allocate
+ * nothing. They call only `syscall`, which no sanitizer intercepts. */
 
 #ifndef CLONE_PIDFD
 #define CLONE_PIDFD 0x1000
@@ -181,7 +269,7 @@ IN_CHILD int set_descriptors(plan *self)
         }
     }
     close_from(command->passing.highest + 1);
-    brt_copies_closed(&self->copies);
+    copies_closed(&self->copies);
     return 0;
 }
 
@@ -318,13 +406,13 @@ static void launch_once(plan *self)
     self->launch->error = 0;
     self->launch->fault = 0;
     self->launch->pidfd = -1;
-    brt_copies_begin(&self->copies, self->launch->command->user);
+    copies_begin(&self->copies, self->launch->command->user);
     if (self->launch->command->flags & BERTH_PROCESS_DETACHED) {
         launch_detached(self);
     } else {
         launch_child(self);
     }
-    brt_copies_end(&self->copies);
+    copies_end(&self->copies);
 }
 
 void brt_launch_run(brt_launch *launch)

@@ -1,12 +1,212 @@
-/* Preparing a child's descriptors, user and environment, and starting it. */
+/* Preparing a child's start. */
 #include "child/child.h"
-#include "child/environment.h"
-#include "child/launch.h"
-#include "kernel/features.h"
 #include "step/step.h"
+#include "sys/platform.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
+#include <limits.h>
+#include <pwd.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* ---- The environment ----
+ * A child's environment. */
+
+#define PATH_IS "PATH="
+#define PWD_IS "PWD="
+#define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
+
+static char *next_entry(char *entry)
+{
+    return entry + strlen(entry) + 1;
+}
+
+void *brt_environment_copy(void)
+{
+    size_t size = 1;
+    for (char **entry = environ; entry && *entry; entry++) {
+        size += strlen(*entry) + 1;
+    }
+    char *copy = malloc(size);
+    if (!copy) {
+        return NULL;
+    }
+    char *end = copy;
+    for (char **entry = environ; entry && *entry; entry++) {
+        end = **entry ? stpcpy(end, *entry) + 1 : end;
+    }
+    *end = '\0';
+    return copy;
+}
+
+static bool is_changed(const char *entry, char *const *changes)
+{
+    size_t length = strcspn(entry, "=");
+    for (; *changes; changes++) {
+        if (!strncmp(*changes, entry, length) && strcspn(*changes, "=") == length) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Programs such as make take PWD on trust. One that is right is kept, with the links in it. Gives
+ * the child's entry, which may be in `room`, or null if its directory has no name. */
+static char *correct_pwd(char *entry, const brt_command *command, char *room)
+{
+    const char *directory = command->directory ? command->directory : ".";
+    const char *said = entry + strlen(PWD_IS);
+    struct stat about[2];
+    if (*said == '/' && !stat(said, &about[0]) && !stat(directory, &about[1]) &&
+        about[0].st_dev == about[1].st_dev && about[0].st_ino == about[1].st_ino) {
+        return entry;
+    }
+    return realpath(directory, stpcpy(room, PWD_IS)) ? room : NULL;
+}
+
+/* An array for execve, from malloc, which points into itself and the command; or null. If the
+ * command has an `id_variable`, `*id_digits` is the room for its value. */
+static char **environment_of(const brt_command *command, char **id_digits)
+{
+    size_t count = command->change_count + 1;
+    for (char *entry = command->environment; *entry; entry = next_entry(entry)) {
+        count++;
+    }
+    size_t pwd_size = sizeof PWD_IS + PATH_MAX;
+    size_t id_size = command->id_variable ? strlen(command->id_variable) + sizeof "=2147483647" : 0;
+    char **entries = (char **)malloc(count * sizeof *entries + pwd_size + id_size);
+    if (!entries) {
+        return NULL;
+    }
+    char **end = entries;
+    bool inherits = !(command->flags & BERTH_PROCESS_EMPTY_ENVIRONMENT);
+    for (char *entry = command->environment; *entry; entry = next_entry(entry)) {
+        if (inherits && !is_changed(entry, command->changes)) {
+            bool is_pwd = !strncmp(entry, PWD_IS, strlen(PWD_IS));
+            *end = is_pwd ? correct_pwd(entry, command, (char *)(entries + count)) : entry;
+            end += *end != NULL;
+        }
+    }
+    for (char **change = command->changes; *change; change++) {
+        if (strchr(*change, '=') && !is_changed(*change, change + 1)) {
+            *end++ = *change;
+        }
+    }
+    if (command->id_variable) {
+        *end = (char *)(entries + count) + pwd_size;
+        *id_digits = stpcpy(stpcpy(*end++, command->id_variable), "=");
+    }
+    *end = NULL;
+    return entries;
+}
+
+/* The directories to look for the program in. `environment` is the child's. */
+static const char *search_path(const brt_command *command, char *const *environment)
+{
+    size_t length = strlen(PATH_IS);
+    for (; *environment; environment++) {
+        if (!strncmp(*environment, PATH_IS, length)) {
+            return *environment + length;
+        }
+    }
+    for (char *entry = command->environment; *entry; entry = next_entry(entry)) {
+        if (!strncmp(entry, PATH_IS, length)) {
+            return entry + length;
+        }
+    }
+    return DEFAULT_PATH;
+}
+
+/* ---- Another user ---- */
+
+/* For one entry of the system's. A group's has the names of all its members. */
+#define ENTRY_ROOM ((size_t)1 << 20)
+
+/* To the kernel, the highest id means "no change". */
+static bool read_id(const char *text, uint32_t *id)
+{
+    if (!*text || text[strspn(text, "0123456789")]) {
+        return false;
+    }
+    unsigned long long number = strtoull(text, NULL, 10);
+    *id = (uint32_t)number;
+    return number < UINT32_MAX;
+}
+
+static int find_entry(const char *name, struct passwd *entry, char *room)
+{
+    struct passwd *found = NULL;
+    uint32_t id;
+    int error = read_id(name, &id) ? getpwuid_r(id, entry, room, ENTRY_ROOM, &found)
+                                   : getpwnam_r(name, entry, room, ENTRY_ROOM, &found);
+    return found ? 0 : error ? error : ENOENT;
+}
+
+static int find_with_own_groups(const char *name, brt_user *user, char *room)
+{
+    struct passwd entry;
+    int error = find_entry(name, &entry, room);
+    if (error) {
+        return error;
+    }
+    enum { GROUPS_MAX = 65536 }; /* the kernel's */
+    *user = (brt_user){entry.pw_uid, entry.pw_gid, malloc(GROUPS_MAX * sizeof(gid_t)), GROUPS_MAX};
+    if (!user->groups) {
+        return ENOMEM;
+    }
+    return getgrouplist(entry.pw_name, user->group, user->groups, &user->group_count) < 0 ? EIO : 0;
+}
+
+/* Numbers need no entries here. */
+static int find_with_group(const char *name, const char *group_name, brt_user *user, char *room)
+{
+    if (!read_id(name, &user->id)) {
+        struct passwd entry;
+        int error = find_entry(name, &entry, room);
+        if (error) {
+            return error;
+        }
+        user->id = entry.pw_uid;
+    }
+    if (read_id(group_name, &user->group)) {
+        return 0;
+    }
+    struct group entry;
+    struct group *found = NULL;
+    int error = getgrnam_r(group_name, &entry, room, ENTRY_ROOM, &found);
+    if (!found) {
+        return error ? error : ENOENT;
+    }
+    user->group = entry.gr_gid;
+    return 0;
+}
+
+/* Looks up "USER" or "USER:GROUP", and may wait. `user` starts all zero. Gives an error number. */
+static int user_find(const char *text, brt_user *user)
+{
+    size_t size = strlen(text) + 1;
+    char *name = malloc(size + ENTRY_ROOM);
+    if (!name) {
+        return ENOMEM;
+    }
+    char *colon = strchr(memcpy(name, text, size), ':');
+    if (colon) {
+        *colon = '\0';
+    }
+    int error = colon ? find_with_group(name, colon + 1, user, name + size)
+                      : find_with_own_groups(name, user, name + size);
+    free(name);
+    return error;
+}
+
+/* ---- Starting ----
+ * Preparing a child's descriptors, user and environment, and starting it. */
 
 static brt_result failure(int error, berth_spawn_part fault)
 {
@@ -113,7 +313,7 @@ static int move_above(int descriptor, uint32_t highest)
 static brt_result open_and_launch(brt_launch *launch, brt_child *child)
 {
     const brt_command *command = launch->command;
-    int error = command->user ? brt_user_find(command->user, &launch->user) : 0;
+    int error = command->user ? user_find(command->user, &launch->user) : 0;
     if (error) {
         return failure(error, BERTH_SPAWN_USER);
     }
@@ -152,10 +352,10 @@ brt_result brt_child_start(const brt_command *command, berth_handle *handle)
         .wants_pidfd = handle && brt_port_uses(handle->home.port, BRT_PIDFD),
     };
     if ((handle && !add_record(handle, command)) ||
-        !(launch.environment = brt_environment_of(command, &launch.id_digits))) {
+        !(launch.environment = environment_of(command, &launch.id_digits))) {
         return brt_outcome(BERTH_NO_MEMORY, 0);
     }
-    launch.search_path = brt_search_path(command, launch.environment);
+    launch.search_path = search_path(command, launch.environment);
     brt_child detached;
     brt_result result = open_and_launch(&launch, handle ? brt_child_of(handle) : &detached);
     for (int i = 0; i < BRT_STDIO_COUNT; i++) {

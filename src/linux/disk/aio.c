@@ -1,6 +1,6 @@
 /* Destroying a context waits for tens of milliseconds. So the process keeps those that its ports
  * have done with, for the next port. */
-#include "disk/aio.h"
+#include "disk/disk.h"
 
 #include <linux/aio_abi.h>
 #include <sys/resource.h>

@@ -6,12 +6,10 @@
 #include "disk/disk.h"
 
 #include "core/held.h"
-#include "disk/aio.h"
-#include "disk/ring.h"
-#include "epoll/epoll.h"
-#include "fs/store.h"
-#include "kernel/features.h"
-#include "threads/blocking_pool.h"
+#include "fs/fs.h"
+#include "step/epoll.h"
+#include "sys/platform.h"
+#include "threads/threads.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
 /* Takes the place of ring.c in a build without liburing. */
-#include "disk/ring.h"
+#include "disk/disk.h"
 
 brt_disk_ring *brt_disk_ring_open(brt_disk_answer *answer)
 {

@@ -1,6 +1,6 @@
-#include "disk/ring.h"
+#include "disk/disk.h"
 
-#include "uring/ring.h"
+#include "step/ring.h"
 
 #include <liburing.h>
 #include <stdlib.h>

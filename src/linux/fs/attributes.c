@@ -1,8 +1,7 @@
 /* Also the operations that read and set them. */
-#include "fs/attributes.h"
+#include "fs/fs.h"
 
-#include "io/file/attributes.h"
-#include "io/file/storage.h"
+#include "io/file.h"
 #include "step/step.h"
 
 #include <sys/ioctl.h>

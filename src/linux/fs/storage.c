@@ -1,6 +1,6 @@
 /* A file's size and its space on the disk, and copies. All of it runs on file threads. */
-#include "io/file/storage.h"
-#include "fs/attributes.h"
+#include "fs/fs.h"
+#include "io/file.h"
 #include "step/step.h"
 
 #include <stdlib.h>

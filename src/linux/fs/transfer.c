@@ -1,12 +1,17 @@
-/* Reading, writing and appending. A worker only copies a small read from memory. What has to wait
- * is offered to the disk path, and the rest is a file thread's. */
-#include "io/file/transfer.h"
+/* The steps on an open file's bytes. */
 #include "disk/disk.h"
-#include "fs/store.h"
-#include "io/file/append.h"
-#include "io/file/storage.h"
-#include "kernel/features.h"
-#include "uring/batch.h"
+#include "fs/fs.h"
+#include "io/file.h"
+#include "step/ring.h"
+#include "step/step.h"
+#include "sys/platform.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+/* ---- Reads and writes ----
+ * Reading, writing and appending. A worker only copies a small read from memory. What has to wait
+ * is offered to the disk path, and the rest is a file thread's. */
 
 /* Up to the first, a copy costs less than the trip to another thread. Above the second, a batch
  * would save nothing. */
@@ -158,3 +163,69 @@ static brt_result append(brt_op *op)
 }
 
 const brt_system_op brt_system_append = {.perform = append};
+
+/* ---- Flushes ----
+ * Flushing a file or a directory. */
+
+/* fsync refuses a directory that may not be read. A nameless file in it leads to its file system,
+ * which is flushed whole. */
+static brt_result flush_unreadable(int directory)
+{
+    int inside = openat(directory, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, S_IWUSR);
+    if (inside < 0) {
+        return brt_failure(errno == EISDIR ? EOPNOTSUPP : errno); /* O_TMPFILE is unknown */
+    }
+    brt_result result = brt_sent(brt_or_error(syncfs(inside)));
+    close(inside);
+    return result;
+}
+
+static brt_result flush(brt_op *op)
+{
+    if (brt_port_uses(brt_op_port(op), BRT_GATHER)) {
+        brt_flush_gather(op);
+    }
+    ssize_t result = brt_or_error((brt_flush_is_of_data(op) ? fdatasync : fsync)(brt_op_fd(op)));
+    bool unreadable = result == -EBADF && brt_op_handle(op)->is.kind == BRT_HANDLE_DIRECTORY;
+    return unreadable ? flush_unreadable(brt_op_fd(op)) : brt_sent(result);
+}
+
+const brt_system_op brt_system_flush = {.perform = flush};
+
+/* ---- Locks ----
+ * Locks of the open file description, which belong to a handle as they do on Windows. The kernel's
+ * only wait for one takes a thread, and a signal to interrupt, so a step only tries. It does so on
+ * a file thread, since it may ask a file server. */
+
+static brt_result set_lock(brt_op *op, int type)
+{
+    brt_range_args *args = brt_range_args_of(op);
+    berth_time began = berth_now();
+    struct flock range = {.l_type = (short)type,
+                          .l_whence = SEEK_SET,
+                          .l_start = (off_t)args->offset,
+                          .l_len = (off_t)args->size};
+    if (!fcntl(brt_op_fd(op), F_OFD_SETLK, &range)) {
+        return brt_outcome(BERTH_OK, 0);
+    }
+    args->took = (uint32_t)(berth_now() - began);
+    if (errno == EINVAL) { /* the range is valid, so the system has no such locks */
+        return (brt_result){.status = BERTH_NOT_SUPPORTED, .native_error = errno};
+    }
+    return errno == EAGAIN || errno == EACCES
+               ? (brt_result){.status = BERTH_IN_USE, .native_error = errno}
+               : brt_failure(errno);
+}
+
+static brt_result lock(brt_op *op)
+{
+    return set_lock(op, brt_range_args_of(op)->flags & BERTH_LOCK_SHARED ? F_RDLCK : F_WRLCK);
+}
+
+static brt_result unlock(brt_op *op)
+{
+    return set_lock(op, F_UNLCK);
+}
+
+const brt_system_op brt_system_lock = {.perform = lock};
+const brt_system_op brt_system_unlock = {.perform = unlock};

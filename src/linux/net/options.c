@@ -1,7 +1,5 @@
-#include "net/options.h"
+#include "net/net.h"
 
-#include "net/address.h"
-#include "net/udp.h"
 #include "step/step.h"
 
 #include <netinet/tcp.h>

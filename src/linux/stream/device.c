@@ -7,10 +7,10 @@
  *
  * A socket stays BY_FLAG. Readiness is always that of the adopted descriptor. The handle's lock
  * guards `way` and `reopened`; `had_input` belongs to the one receive that is under way. */
-#include "stream/device.h"
+#include "stream/stream.h"
 
-#include "guest/sigpipe.h"
-#include "kernel/quirks.h"
+#include "guest/guest.h"
+#include "sys/platform.h"
 
 #include <fcntl.h>
 #include <limits.h>

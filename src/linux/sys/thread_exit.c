@@ -1,5 +1,5 @@
-/* Watching for a thread's exit. It calls up into the common layer, which thread.c must not. */
-#include "sys/thread.h"
+/* Watching for a thread's exit. It calls up into the common layer, which threads.c must not. */
+#include "sys/platform.h"
 
 static brt_lock exit_key_lock;
 static pthread_key_t exit_key;

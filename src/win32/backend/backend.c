@@ -1,16 +1,9 @@
 /* The backend's table, and what each port holds. */
 #include "objects/backend.h"
-#include "backend/fetch.h"
-#include "backend/handle.h"
-#include "backend/lookout.h"
-#include "backend/watch.h"
-#include "base/features.h"
-#include "iocp/queue.h"
-#include "net/address.h"
-#include "net/option.h"
-#include "net/readiness.h"
-#include "net/socket.h"
-#include "pipe/pipe.h"
+#include "backend/backend.h"
+#include "iocp/iocp.h"
+#include "net/net.h"
+#include "process/process.h"
 #include "sys/errors.h"
 
 #include <stdlib.h>

@@ -1,4 +1,17 @@
-/* Taking packets off the completion port. The kernel queues the packets and schedules the threads.
+/* Taking packets from the completion port. */
+#include "backend/backend.h"
+#include "core/core.h"
+#include "core/held.h"
+#include "iocp/iocp.h"
+#include "net/net.h"
+#include "objects/worker.h"
+#include "sys/errors.h"
+#include "sys/platform.h"
+
+#include <stdlib.h>
+
+/* ---- Fetching ----
+ * Taking packets off the completion port. The kernel queues the packets and schedules the threads.
  *
  * A thread takes a batch of packets in one call. The operations that its caller has no room for go
  * to the port's stash, which every thread takes from, oldest first. So that none waits behind a
@@ -10,16 +23,6 @@
  * `ending` and posts one packet, and each woken thread posts another while there are `sleepers`.
  * Other threads do not wait on the port meanwhile: the kernel wakes the most recent waiter, so they
  * would take that packet every time. A thread that still has to wait afterwards polls. */
-#include "backend/fetch.h"
-
-#include "backend/lookout.h"
-#include "core/held.h"
-#include "core/timers.h"
-#include "iocp/queue.h"
-#include "iocp/step.h"
-#include "net/readiness.h"
-#include "objects/outstanding.h"
-#include "sys/clock.h"
 
 #define ENDING_POLL (10 * BERTH_MILLISECOND)
 
@@ -57,12 +60,16 @@ static void wake_a_sleeper(brt_iocp *iocp)
     }
 }
 
+static void lookout_relieve(brt_iocp *iocp);
+static void lookout_resume(brt_iocp *iocp);
+static void lookout_end(brt_iocp *iocp);
+
 void brt_iocp_wake_all(berth_port *port)
 {
     brt_iocp *iocp = brt_iocp_of(port);
     if (!atomic_exchange(&iocp->ending, true)) {
         wake_a_sleeper(iocp);
-        brt_lookout_end(iocp);
+        lookout_end(iocp);
     }
 }
 
@@ -78,7 +85,7 @@ static void arrive(const brt_worker *worker)
     brt_iocp_worker *own = worker->backend;
     if (!own->present) {
         own->present = true;
-        brt_lookout_relieve(brt_iocp_of(worker->port));
+        lookout_relieve(brt_iocp_of(worker->port));
     }
 }
 
@@ -95,7 +102,7 @@ void brt_iocp_leave(brt_worker *worker, bool returning)
     if (own->present && !returning) {
         own->present = false;
         announce_stash(iocp);
-        brt_lookout_resume(iocp);
+        lookout_resume(iocp);
     }
 }
 
@@ -219,7 +226,8 @@ void brt_iocp_rejoin(brt_worker *worker)
     }
 }
 
-bool brt_iocp_peek(brt_iocp *iocp)
+/* For the lookout: waits for a packet or an APC, and says whether a worker now has work. */
+static bool iocp_peek(brt_iocp *iocp)
 {
     OVERLAPPED_ENTRY packet;
     ULONG count = 0;
@@ -266,4 +274,132 @@ size_t brt_iocp_depth(berth_port *port)
     depth -= packets && atomic_load(&iocp->announced);
     brt_lock_drop(&iocp->lock);
     return depth;
+}
+
+/* ---- The pollable ----
+ * A packet that the lookout has in hand could be overtaken, so it is never on the port beside a
+ * worker. It holds `on_duty` there. A worker counts itself in `present`, interrupts the lookout's
+ * wait with an APC, and passes through that lock. The event changes only under it. */
+
+typedef struct brt_lookout {
+    brt_iocp *iocp;
+    HANDLE ready;
+    brt_thread thread;
+    brt_event resumed;
+    brt_lock on_duty;
+} brt_lookout;
+
+static void lookout_main(void *argument)
+{
+    brt_lookout *self = argument;
+    brt_iocp *iocp = self->iocp;
+    for (bool ending = false; !ending;) {
+        brt_event_wait(&self->resumed, BERTH_FOREVER);
+        brt_lock_take(&self->on_duty);
+        bool found = false;
+        while (!found && !atomic_load(&iocp->present) && !atomic_load(&iocp->ending)) {
+            found = iocp_peek(iocp);
+        }
+        ending = atomic_load(&iocp->ending);
+        if (found || ending) {
+            SetEvent(self->ready);
+        }
+        brt_lock_drop(&self->on_duty);
+    }
+}
+
+static void CALLBACK do_nothing(ULONG_PTR unused)
+{
+    (void)unused;
+}
+
+static void interrupt(const brt_lookout *lookout)
+{
+    while (!QueueUserAPC(do_nothing, lookout->thread.handle, 0) &&
+           WaitForSingleObject(lookout->thread.handle, 1) == WAIT_TIMEOUT) {
+    }
+}
+
+/* A worker has come, and is about to ask for a packet. */
+static void lookout_relieve(brt_iocp *iocp)
+{
+    atomic_fetch_add(&iocp->present, 1);
+    brt_lookout *lookout = atomic_load(&iocp->lookout);
+    if (!lookout) {
+        return;
+    }
+    if (!brt_lock_try(&lookout->on_duty)) {
+        interrupt(lookout);
+        brt_lock_take(&lookout->on_duty);
+    }
+    if (!atomic_load(&iocp->ending)) {
+        ResetEvent(lookout->ready);
+    }
+    brt_lock_drop(&lookout->on_duty);
+}
+
+/* A worker has left. */
+static void lookout_resume(brt_iocp *iocp)
+{
+    bool last = atomic_fetch_sub(&iocp->present, 1) == 1;
+    brt_lookout *lookout = atomic_load(&iocp->lookout);
+    if (last && lookout) {
+        brt_event_set(&lookout->resumed);
+    }
+}
+
+/* After `ending` is set. It does not wait. */
+static void lookout_end(brt_iocp *iocp)
+{
+    brt_lookout *lookout = atomic_load(&iocp->lookout);
+    if (lookout) {
+        interrupt(lookout);
+        brt_event_set(&lookout->resumed);
+    }
+}
+
+void brt_lookout_free(brt_iocp *iocp)
+{
+    brt_lookout *lookout = atomic_load(&iocp->lookout);
+    if (lookout) {
+        BRT_ASSERT(atomic_load(&iocp->ending));
+        brt_thread_join(&lookout->thread);
+        CloseHandle(lookout->ready);
+        free(lookout);
+    }
+}
+
+static berth_status make(brt_iocp *iocp)
+{
+    brt_lookout *made = calloc(1, sizeof *made);
+    if (!made) {
+        return BERTH_NO_MEMORY;
+    }
+    made->iocp = iocp;
+    made->ready = CreateEventW(NULL, TRUE, FALSE, NULL);
+    berth_status status = made->ready
+                              ? brt_thread_start(&made->thread, "berth-lookout", lookout_main, made)
+                              : brt_checked(GetLastError());
+    if (status) {
+        if (made->ready) {
+            CloseHandle(made->ready);
+        }
+        free(made);
+        return status;
+    }
+    atomic_store(&iocp->lookout, made);
+    brt_event_set(&made->resumed);
+    return BERTH_OK;
+}
+
+berth_status brt_lookout_open(berth_port *port, berth_native *native)
+{
+    brt_iocp *iocp = brt_iocp_of(port);
+    brt_lock_take(&iocp->lock);
+    berth_status status = atomic_load(&iocp->lookout) ? BERTH_OK : make(iocp);
+    brt_lock_drop(&iocp->lock);
+    if (!status) {
+        *native = (berth_native)atomic_load(&iocp->lookout)->ready;
+    }
+    return status;
 }

@@ -1,12 +1,12 @@
 /* The watcher's sleep, which serves the port's one timer wheel. A wait's own timeout ticks at about
  * 15.6 ms, so the watcher waits for a timer object instead. */
-#include "backend/watch.h"
+#include "backend/backend.h"
 
-#include "core/timers.h"
-#include "iocp/queue.h"
-#include "stream/helper_thread.h"
-#include "sys/clock.h"
+#include "core/core.h"
+#include "iocp/iocp.h"
+#include "stream/stream.h"
 #include "sys/errors.h"
+#include "sys/platform.h"
 
 #ifndef CREATE_WAITABLE_TIMER_HIGH_RESOLUTION
 #define CREATE_WAITABLE_TIMER_HIGH_RESOLUTION 2

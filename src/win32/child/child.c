@@ -2,7 +2,7 @@
  * thread for each. Every child is in a job of its own, so it also ends with this process. */
 #include "child/child.h"
 
-#include "iocp/step.h"
+#include "iocp/iocp.h"
 
 #include <psapi.h>
 #include <stdlib.h>

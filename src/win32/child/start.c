@@ -1,11 +1,7 @@
 /* Starting a child, from the parts that the other files here make. */
 #include "child/child.h"
-#include "child/command_line.h"
-#include "child/environment.h"
-#include "child/search.h"
-#include "child/streams.h"
 #include "sys/errors.h"
-#include "sys/path.h"
+#include "sys/platform.h"
 
 #include <stdlib.h>
 #include <wchar.h>

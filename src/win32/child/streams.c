@@ -1,10 +1,10 @@
-#include "child/streams.h"
+#include "child/child.h"
 
-#include "iocp/queue.h"
-#include "pipe/name.h"
-#include "process/claims.h"
+#include "iocp/iocp.h"
+#include "net/net.h"
+#include "process/process.h"
 #include "sys/errors.h"
-#include "sys/path.h"
+#include "sys/platform.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,14 +1,186 @@
-/* Reading and setting attributes. Of a mode, the owner's right to write a file is one; private.c
- * has the rest. */
-#include "fs/attributes.h"
+/* A file's attributes and permissions. */
+#include "fs/fs.h"
+#include "io/file.h"
+#include "iocp/iocp.h"
+#include "net/net.h"
+#include "sys/errors.h"
+#include "sys/platform.h"
 
-#include "fs/object.h"
-#include "fs/private.h"
-#include "io/file/attributes.h"
-#include "io/file/storage.h"
-#include "iocp/step.h"
-
+#include <aclapi.h>
+#include <limits.h>
+#include <sddl.h>
+#include <stdlib.h>
 #include <string.h>
+
+/* ---- Opening by path ---- */
+
+/* The longest path that the kernel has, with a terminator. */
+#define FINAL_PATH_MAX 32768
+
+DWORD brt_open_object(const char *path, DWORD access, DWORD options, HANDLE *object)
+{
+    wchar_t *wide;
+    DWORD code = brt_long_path(path, &wide);
+    if (code) {
+        return code;
+    }
+    options |= FILE_FLAG_BACKUP_SEMANTICS | SECURITY_SQOS_PRESENT | SECURITY_ANONYMOUS;
+    *object = CreateFileW(wide, access, BRT_SHARE_ALL, NULL, OPEN_EXISTING, options, NULL);
+    code = brt_code_unless(*object != INVALID_HANDLE_VALUE);
+    free(wide);
+    return code;
+}
+
+DWORD brt_final_path(HANDLE object, wchar_t **path)
+{
+    *path = malloc((FINAL_PATH_MAX + 1) * sizeof **path);
+    if (!*path) {
+        return ERROR_NOT_ENOUGH_MEMORY;
+    }
+    DWORD length = GetFinalPathNameByHandleW(object, *path, FINAL_PATH_MAX, VOLUME_NAME_DOS);
+    if (!length && GetLastError() == ERROR_PATH_NOT_FOUND) { /* the volume has no drive letter */
+        length = GetFinalPathNameByHandleW(object, *path, FINAL_PATH_MAX, VOLUME_NAME_GUID);
+    }
+    return length >= FINAL_PATH_MAX ? ERROR_FILENAME_EXCED_RANGE : brt_code_unless(length);
+}
+
+bool brt_is_link(const wchar_t *path)
+{
+    DWORD attributes = GetFileAttributesW(path);
+    if (attributes == INVALID_FILE_ATTRIBUTES || !(attributes & FILE_ATTRIBUTE_REPARSE_POINT)) {
+        return false;
+    }
+    HANDLE object = CreateFileW(path, FILE_READ_ATTRIBUTES, BRT_SHARE_ALL, NULL, OPEN_EXISTING,
+                                FILE_FLAG_BACKUP_SEMANTICS | FILE_FLAG_OPEN_REPARSE_POINT, NULL);
+    if (object == INVALID_HANDLE_VALUE) {
+        return false;
+    }
+    FILE_ATTRIBUTE_TAG_INFO about;
+    bool known = GetFileInformationByHandleEx(object, FileAttributeTagInfo, &about, sizeof about);
+    CloseHandle(object);
+    return known && brt_is_link_tag(about.ReparseTag);
+}
+
+DWORD brt_narrow_path(const wchar_t *wide, size_t length, char *path, size_t room)
+{
+    if (room <= length) { /* which also keeps a room of 0, which asks for the size, from the call */
+        return ERROR_INSUFFICIENT_BUFFER;
+    }
+    int limit = (int)brt_at_most(room - 1, INT_MAX);
+    int size = WideCharToMultiByte(CP_UTF8, 0, wide, (int)length, path, limit, NULL, NULL);
+    if (!size && length) {
+        return GetLastError();
+    }
+    for (int i = 0; i < size; i++) {
+        if (path[i] == '\\') {
+            path[i] = '/';
+        }
+    }
+    path[size] = '\0';
+    return 0;
+}
+
+/* ---- Private files ----
+ * A private object inherits no access. It admits its owner, the system and the administrators, as
+ * Linux admits root. The user is named too, since an elevated process's files are the
+ * administrators'; and the owner is, since a file server may know the user by another account. */
+
+#define ADMIT(who) "(A;OICI;FA;;;" who ")"
+#define OWNER_RIGHTS "S-1-3-4"
+
+/* Made once, and then only read. */
+static SECURITY_ATTRIBUTES private_security = {.nLength = sizeof private_security};
+
+static bool is_private(uint32_t mode)
+{
+    return !(mode & 077);
+}
+
+static BOOL WINAPI make_security(INIT_ONCE *once, void *result, void **unused)
+{
+    (void)once, (void)unused;
+    DWORD *code = result;
+    const char *user;
+    char text[320];
+    *code = brt_user_sid(&user);
+    if (!*code) {
+        snprintf(text, sizeof text, "D:P" ADMIT(OWNER_RIGHTS) ADMIT("%s") ADMIT("SY") ADMIT("BA"),
+                 user);
+        *code = brt_code_unless(ConvertStringSecurityDescriptorToSecurityDescriptorA(
+            text, SDDL_REVISION_1, &private_security.lpSecurityDescriptor, NULL));
+    }
+    return !*code;
+}
+
+DWORD brt_security_for(uint32_t mode, SECURITY_ATTRIBUTES **security)
+{
+    static INIT_ONCE once = INIT_ONCE_STATIC_INIT;
+    DWORD code = 0;
+    *security = is_private(mode) && InitOnceExecuteOnce(&once, make_security, &code, NULL)
+                    ? &private_security
+                    : NULL;
+    return code;
+}
+
+DWORD brt_create_directory(const wchar_t *path, uint32_t mode)
+{
+    SECURITY_ATTRIBUTES *security;
+    DWORD code = brt_security_for(mode, &security);
+    return code ? code : brt_code_unless(CreateDirectoryW(path, security));
+}
+
+/* A list that someone else has set is not berth's to undo. */
+static bool was_made_private(HANDLE object)
+{
+    ACL *list;
+    PSECURITY_DESCRIPTOR descriptor;
+    if (GetSecurityInfo(object, SE_FILE_OBJECT, DACL_SECURITY_INFORMATION, NULL, NULL, &list, NULL,
+                        &descriptor)) {
+        return false;
+    }
+    SECURITY_DESCRIPTOR_CONTROL control;
+    ACCESS_ALLOWED_ACE *first;
+    bool made = GetSecurityDescriptorControl(descriptor, &control, &(DWORD){0}) &&
+                (control & SE_DACL_PROTECTED) && list && GetAce(list, 0, (void **)&first) &&
+                first->Header.AceType == ACCESS_ALLOWED_ACE_TYPE &&
+                IsWellKnownSid(&first->SidStart, WinCreatorOwnerRightsSid);
+    LocalFree(descriptor);
+    return made;
+}
+
+/* A file system without access lists has nothing to change. */
+static DWORD set_list(HANDLE object, SECURITY_INFORMATION protection, ACL *list)
+{
+    DWORD code = SetSecurityInfo(object, SE_FILE_OBJECT, DACL_SECURITY_INFORMATION | protection,
+                                 NULL, NULL, list, NULL);
+    return code == ERROR_NOT_SUPPORTED || code == ERROR_INVALID_FUNCTION ? 0 : code;
+}
+
+/* Makes an existing one private, or lets one that was made so inherit again. */
+static DWORD apply_privacy(const char *path, uint32_t mode)
+{
+    SECURITY_ATTRIBUTES *security;
+    HANDLE object;
+    DWORD code = brt_security_for(mode, &security);
+    code = code ? code : brt_open_object(path, READ_CONTROL | WRITE_DAC, 0, &object);
+    if (code) {
+        return is_private(mode) ? code : 0;
+    }
+    ACL empty;
+    ACL *list = NULL;
+    if (security) {
+        GetSecurityDescriptorDacl(security->lpSecurityDescriptor, &(BOOL){0}, &list, &(BOOL){0});
+        code = set_list(object, PROTECTED_DACL_SECURITY_INFORMATION, list);
+    } else if (was_made_private(object) && InitializeAcl(&empty, sizeof empty, ACL_REVISION)) {
+        code = set_list(object, UNPROTECTED_DACL_SECURITY_INFORMATION, &empty);
+    }
+    CloseHandle(object);
+    return code;
+}
+
+/* ---- Attributes ----
+ * Reading and setting attributes. Of a mode, the owner's right to write a file is one; private.c
+ * has the rest. */
 
 /* A FILETIME counts in units of 100 ns from 1601. */
 #define UNITS_BEFORE_1970 INT64_C(116444736000000000)
@@ -172,7 +344,7 @@ static brt_result change(brt_op *op, DWORD (*apply)(HANDLE, const brt_path_args 
 static brt_result set_mode(brt_op *op)
 {
     const brt_path_args *args = brt_path_args_of(op);
-    DWORD code = brt_apply_privacy(args->path, args->mode);
+    DWORD code = apply_privacy(args->path, args->mode);
     return code ? brt_result_of(code, 0) : change(op, apply_mode);
 }
 

@@ -1,8 +1,7 @@
 /* A file's size and its space on the disk, and copies of ranges. All of it runs on file threads. */
-#include "io/file/storage.h"
-#include "fs/file.h"
-#include "fs/object.h"
-#include "iocp/step.h"
+#include "fs/fs.h"
+#include "io/file.h"
+#include "iocp/iocp.h"
 
 #include <malloc.h>
 #include <stdlib.h>

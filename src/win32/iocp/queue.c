@@ -1,6 +1,6 @@
-#include "iocp/queue.h"
+/* Putting packets in the completion port. */
+#include "iocp/iocp.h"
 
-#include "objects/backend.h"
 #include "sys/errors.h"
 
 #define FILE_REPLACE_COMPLETION ((FILE_INFORMATION_CLASS)61)

@@ -8,13 +8,10 @@
  * A poll in flight always has a wait, which keeps the port alive until its packet is fetched. The
  * poller's lock guards everything here. It is taken under a home's, and nothing is taken under it.
  */
-#include "net/readiness.h"
+#include "net/net.h"
 
-#include "io/net/readiness.h"
-#include "iocp/queue.h"
-#include "iocp/step.h"
-#include "net/socket.h"
-#include "wait/waitable.h"
+#include "io/handle.h"
+#include "iocp/iocp.h"
 
 #include <stdlib.h>
 

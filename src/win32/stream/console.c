@@ -1,4 +1,4 @@
-#include "stream/console.h"
+#include "stream/stream.h"
 
 #include "sys/errors.h"
 

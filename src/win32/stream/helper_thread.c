@@ -8,11 +8,9 @@
  * may also find a call that is about to return, and a console's may then give any error.
  * A console would lose the line that is being typed, so only a close cancels its read. That goes on
  * into the helper's own memory, for the next receive. */
-#include "stream/helper_thread.h"
+#include "stream/stream.h"
 
-#include "iocp/queue.h"
-#include "iocp/step.h"
-#include "stream/console.h"
+#include "iocp/iocp.h"
 
 #include <stdlib.h>
 

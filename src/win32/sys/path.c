@@ -1,4 +1,4 @@
-#include "sys/path.h"
+#include "sys/platform.h"
 
 #include "sys/errors.h"
 

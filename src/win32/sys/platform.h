@@ -1,6 +1,9 @@
-/* The system's headers, in the order that they need. */
-#ifndef BRT_SYS_PLATFORM_H
-#define BRT_SYS_PLATFORM_H
+/* Windows' headers, and what the backend needs of the system beyond base/sys.h. */
+#ifndef BRT_WIN32_SYS_PLATFORM_H
+#define BRT_WIN32_SYS_PLATFORM_H
+
+/* ---- Headers ----
+ * The system's headers, in the order that they need. */
 
 #include "base/sys.h"
 
@@ -52,5 +55,34 @@ static inline DWORD brt_at_most(uint64_t size, DWORD limit)
 {
     return size < limit ? (DWORD)size : limit;
 }
+
+/* ---- Clocks ----
+ * Timeouts in the system's unit. */
+
+/* The timeout for a wait that is to end at `deadline`, rounded up. */
+DWORD brt_milliseconds_until(berth_time deadline);
+
+/* ---- Modules ----
+ * The program or DLL that berth is in. */
+
+/* Keeps berth's code loaded for good, since the system is about to hold a callback. */
+DWORD brt_module_pin(void);
+
+bool brt_module_here(HMODULE *module);
+
+/* ---- Paths ----
+ * UTF-8 text and paths, in the forms that the system takes. Both functions give a string to free.
+ */
+
+DWORD brt_widen(const char *text, wchar_t **wide);
+
+/* The absolute \\?\ form of a path, which has no limit of MAX_PATH. */
+DWORD brt_long_path(const char *path, wchar_t **wide);
+
+/* As on other systems, an open file can be opened again, renamed and removed. */
+#define BRT_SHARE_ALL (FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE)
+
+/* The longest name of one file or directory, in UTF-16 units. */
+#define BRT_COMPONENT_MAX 255
 
 #endif

@@ -1,6 +1,6 @@
 /* Hearing of a thread's exit. */
 #include "sys/errors.h"
-#include "sys/module.h"
+#include "sys/platform.h"
 
 /* Runs when a fiber ends. That is the thread's exit unless another thread deleted the fiber. At the
  * process's exit the other threads are already gone, perhaps with berth's locks held. */

@@ -1,6 +1,0 @@
-common_sources += files(
-  'child.c',
-  'command.c',
-  'passed.c',
-  'spawn.c',
-)

@@ -1,6 +1,0 @@
-common_sources += files(
-  'entries.c',
-  'list.c',
-  'spread.c',
-  'temporary.c',
-)

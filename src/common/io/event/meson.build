@@ -1,6 +1,0 @@
-common_sources += files(
-  'job.c',
-  'pend.c',
-  'post.c',
-  'timer.c',
-)

@@ -1,8 +1,0 @@
-common_sources += files(
-  'adopt.c',
-  'close.c',
-  'linger.c',
-  'readiness.c',
-  'serial.c',
-  'standard.c',
-)

@@ -1,4 +1,0 @@
-common_sources += files(
-  'peer.c',
-  'socket.c',
-)

@@ -1,0 +1,827 @@
+/* Layered streams, such as TLS. */
+#include "core/core.h"
+#include "io/buffers.h"
+#include "io/handle.h"
+#include "io/relay.h"
+#include "io/stream.h"
+#include "threads/threads.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* ---- State ----
+ * A layered stream's record: the transport that makes its steps out of the stream beneath.
+ *
+ * It is a parent, guarded by the layered handle's lock. That comes before the lock of the stream
+ * beneath, and that of a file being sent. The inner operations are the wire's, and no part of any
+ * of the program's, so stopping one of those loses nothing. The handle's close ends only after that
+ * of the stream beneath, and so after all of them.
+ *
+ * A step that has to wait is made again whenever an inner operation has completed. */
+
+/*     SHAKING -> OPEN -> FINISHED (the layer has written its last) -> ENDED (and so has the wire)
+ *
+ * From any of them, CLOSED: only the close of the stream beneath is left. */
+typedef enum brt_wire_state {
+    BRT_WIRE_SHAKING,
+    BRT_WIRE_OPEN,
+    BRT_WIRE_FINISHED,
+    BRT_WIRE_ENDED,
+    BRT_WIRE_CLOSED
+} brt_wire_state;
+
+typedef struct brt_ending {
+    berth_status status; /* BERTH_OK until it has come */
+    int32_t native_error;
+} brt_ending;
+
+struct berth_wire {
+    brt_overlay base;
+    berth_handle *handle;
+    const berth_layer *layer;
+    void *layer_state;
+    brt_wire_state state;
+    berth_time deadline; /* for the handshake; afterwards, for what the close has to wait for */
+    brt_ending handshake;
+    berth_status (*blocking_call)(void *state); /* from when it is asked for until it is over */
+
+    berth_buffer input; /* in `kept`, or for a moment in the pool's buffer */
+    brt_block *kept;
+    brt_ending input_end; /* of the stream beneath */
+    brt_ending read_end;  /* of what the layer gives */
+    bool has_read;        /* the program has had a byte, or the end */
+    bool has_peeked;
+    char peeked;
+
+    bool has_written;
+    brt_block *output;  /* written, and not yet being sent */
+    brt_block *sending; /* with the stream beneath */
+    brt_block *staged;  /* a head, and the part of a file that is being read */
+    uint64_t buffered;  /* how many of the program's bytes are in the first two */
+    brt_ending write_end;
+
+    berth_ticket receive, send; /* the second also half-closes */
+    berth_ticket other; /* the blocking call; a file's read; the close of the stream beneath */
+};
+
+static inline berth_wire *brt_wire_of(const berth_handle *handle)
+{
+    return BERTH_CONTAINER_OF(brt_overlay_of(handle), berth_wire, base);
+}
+
+/* These are in wire.c. */
+
+extern const brt_transport brt_wire_transport;
+extern const brt_provider brt_handshake_provider;
+
+/* ---- Steps ---- */
+
+#define RECORD ((size_t)BERTH_LAYER_WRITE_MAX)
+
+/* The most of the program's bytes that go into one send on the stream beneath. */
+#define BATCH (2 * BRT_PIECE)
+
+/* A peer can make a layer answer it, and never read the answers. So reading stops while more than
+ * this is unsent. */
+#define ANSWERS_MAX ((size_t)64 * 1024)
+
+/* How often a close tries again to have the layer finish. */
+#define FINISH_PAUSE (10 * BERTH_MILLISECOND)
+
+static const brt_result waits = {.status = BRT_SUBMITTED_STEP};
+
+static berth_wire *wire_for(const brt_op *op)
+{
+    return brt_wire_of(brt_op_handle(op));
+}
+
+static berth_port *port_of(const berth_wire *wire)
+{
+    return wire->handle->home.port;
+}
+
+static brt_result result_of(brt_ending ending)
+{
+    int status = ending.status == BERTH_CANCELLED ? BRT_CANCELLED_FOR_GOOD : (int)ending.status;
+    return (brt_result){.status = status, .native_error = ending.native_error};
+}
+
+/* What a layer's function gave, as a status that a completion can carry. */
+static berth_status checked(berth_status status)
+{
+    return status == BERTH_DONE || (unsigned)status > UINT8_MAX ? BERTH_INVALID_ARGUMENT : status;
+}
+
+static size_t least(uint64_t a, size_t b)
+{
+    return a < b ? (size_t)a : b;
+}
+
+/* What the layer sees of the stream beneath. */
+
+berth_buffer berth_wire_input(const berth_wire *wire)
+{
+    return wire ? wire->input : (berth_buffer){0};
+}
+
+berth_status berth_wire_consume(berth_wire *wire, size_t size)
+{
+    if (!wire || size > wire->input.size) {
+        return BERTH_INVALID_ARGUMENT;
+    }
+    if (size < wire->input.size) {
+        wire->input = (berth_buffer){(char *)wire->input.data + size, wire->input.size - size};
+    } else {
+        wire->input = (berth_buffer){0};
+        brt_block_release(&wire->kept);
+    }
+    return BERTH_OK;
+}
+
+berth_status berth_wire_write(berth_wire *wire, const void *data, size_t size)
+{
+    if (!wire || (size && !data)) {
+        return BERTH_INVALID_ARGUMENT;
+    }
+    return brt_block_append(port_of(wire), &wire->output, data, size) ? BERTH_OK : BERTH_NO_MEMORY;
+}
+
+berth_status berth_wire_call_blocking(berth_wire *wire, berth_status (*function)(void *state))
+{
+    if (!wire || !function || wire->state != BRT_WIRE_SHAKING || wire->blocking_call) {
+        return BERTH_INVALID_ARGUMENT;
+    }
+    wire->blocking_call = function;
+    return BERTH_OK;
+}
+
+/* Traffic with the stream beneath. */
+
+/* A layer that marks its own end has no need of a half-close. */
+static void note_sent(berth_wire *wire, const berth_completion *done)
+{
+    if (done->status && (wire->sending || !wire->layer->finish) && !wire->write_end.status) {
+        wire->write_end = (brt_ending){done->status, done->native_error};
+    }
+    brt_block_release(&wire->sending);
+}
+
+/* Sends the output and then the end, unless a send is under way. Gives false if it is known that
+ * none of the output has gone or will. */
+static bool flush(berth_wire *wire)
+{
+    bool went = !wire->write_end.status;
+    while (!brt_inner_busy(&wire->send) && !wire->write_end.status &&
+           (wire->output || wire->state == BRT_WIRE_FINISHED)) {
+        berth_completion done = {0};
+        berth_ticket *ticket = berth_with_inline(brt_inner(&wire->send, &wire->base.parent), &done);
+        brt_block *block = wire->sending = wire->output;
+        wire->output = NULL;
+        wire->state = block ? wire->state : BRT_WIRE_ENDED;
+        berth_status status =
+            block ? berth_send(wire->base.beneath, ticket, block->bytes, block->size)
+                  : berth_half_close(wire->base.beneath, ticket);
+        if (status) {
+            done.status = status == BERTH_DONE ? done.status : status;
+            went = done.bytes || !done.status;
+            note_sent(wire, &done);
+        }
+    }
+    if (wire->write_end.status) {
+        brt_block_release(&wire->output);
+    }
+    return went;
+}
+
+/* Puts `more` after the input, and all of it in the wire's own memory. */
+static void keep_input(berth_wire *wire, berth_buffer more)
+{
+    berth_buffer input = wire->input;
+    brt_block *block = NULL;
+    if (wire->kept && input.data == wire->kept->bytes) {
+        block = wire->kept;
+        wire->kept = NULL;
+    }
+    bool kept = (block || brt_block_append(port_of(wire), &block, input.data, input.size)) &&
+                brt_block_append(port_of(wire), &block, more.data, more.size);
+    brt_block_release(&wire->kept);
+    if (!kept) {
+        brt_block_release(&block);
+        wire->input_end = (brt_ending){BERTH_NO_MEMORY, 0};
+    }
+    wire->kept = block;
+    wire->input = block ? (berth_buffer){block->bytes, block->size} : (berth_buffer){0};
+}
+
+/* The layer needs more input. Gives BERTH_OK if that may come, or else how the stream has ended. */
+static brt_ending await_input(berth_wire *wire)
+{
+    bool shaking = wire->state == BRT_WIRE_SHAKING;
+    if (wire->input.size > BERTH_WIRE_INPUT_MAX) {
+        return (brt_ending){BERTH_TOO_LARGE, 0};
+    }
+    if (!brt_inner_busy(&wire->receive) && !wire->input_end.status &&
+        (shaking || !wire->output || wire->output->size <= ANSWERS_MAX)) {
+        berth_ticket *ticket = brt_inner(&wire->receive, &wire->base.parent);
+        berth_with_deadline(ticket, shaking ? wire->deadline : BERTH_FOREVER);
+        wire->input_end.status = brt_recv_piece(wire->base.beneath, ticket);
+    }
+    bool cut = wire->input_end.status == BERTH_END_OF_STREAM &&
+               (shaking || wire->layer->finish || wire->input.size);
+    return cut ? (brt_ending){BERTH_STREAM_CUT, 0} : wire->input_end;
+}
+
+/* Receiving. The layer decodes straight into the program's buffers, and only while an operation has
+ * them, so one that is stopped has taken nothing. */
+
+/* Gives 0 if the layer needs more input, or has ended. */
+static size_t read_some(berth_wire *wire, char *data, size_t size)
+{
+    if (wire->has_peeked) {
+        wire->has_peeked = false;
+        *data = wire->peeked;
+        return 1;
+    }
+    if (wire->state == BRT_WIRE_SHAKING || wire->read_end.status) {
+        return 0;
+    }
+    size_t count = 0;
+    berth_status status = wire->layer->read(wire->layer_state, wire, data, size, &count);
+    wire->read_end.status = count > size ? BERTH_INVALID_ARGUMENT : checked(status);
+    return wire->read_end.status ? 0 : count;
+}
+
+/* An error that came after some bytes is left for the next receive. */
+static brt_result read_into(berth_wire *wire, brt_cursor into)
+{
+    uint64_t total = 0;
+    for (size_t count = 1; count && !brt_cursor_at_end(&into); total += count) {
+        berth_buffer room = brt_cursor_remainder(&into).first;
+        count = read_some(wire, room.data, room.size);
+        brt_cursor_advance(&into, count);
+    }
+    if (wire->state == BRT_WIRE_SHAKING) {
+        return waits;
+    }
+    flush(wire);
+    if (!total && !wire->read_end.status) {
+        wire->read_end = await_input(wire);
+    }
+    wire->has_read |= total || wire->read_end.status;
+    return total                   ? brt_outcome(BERTH_OK, total)
+           : wire->read_end.status ? result_of(wire->read_end)
+                                   : waits;
+}
+
+static brt_result recv_step(brt_op *op)
+{
+    return read_into(wire_for(op), brt_recv_args_of(op)->into);
+}
+
+/* With the pool dry, one byte is read ahead, to learn whether there is any to wait with. */
+static brt_result recv_pooled_step(brt_op *op)
+{
+    berth_wire *wire = wire_for(op);
+    brt_recv_pooled_args *args = brt_recv_pooled_args_of(op);
+    void *buffer = brt_buffer_take(args->pool);
+    brt_result result =
+        read_into(wire, buffer ? brt_cursor_over(buffer, brt_buffer_size(args->pool))
+                               : brt_cursor_over(&wire->peeked, 1));
+    if (result.status) {
+        berth_buffer_release(args->pool, buffer);
+        return result;
+    }
+    args->buffer = buffer;
+    wire->has_peeked = !buffer;
+    return buffer ? result : brt_outcome(BRT_NO_BUFFERS, 0);
+}
+
+/* Sending. The layer cannot give bytes back, so they count as sent once it has them. But while the
+ * stream beneath has yet to take them, the handle is BUFFERED, and their sends are not over. */
+
+/* Notes what a layer's `write` or `finish` gave, and says whether it has done its work. */
+static bool wrote(berth_wire *wire, berth_status status)
+{
+    wire->write_end =
+        status == BERTH_TRY_AGAIN ? await_input(wire) : (brt_ending){checked(status), 0};
+    return !status;
+}
+
+/* Gives how many bytes the layer has taken. Small buffers are joined into whole records. */
+static uint64_t encode(berth_wire *wire, const berth_buffer *buffers, size_t count)
+{
+    char record[RECORD];
+    brt_cursor from;
+    uint64_t left, taken = 0;
+    brt_cursor_set_array(&from, buffers, count, &left);
+    left = least(left, BATCH);
+    if (left > 2 * RECORD) {
+        /* Only to save copies as it grows: a failure shows when the layer writes. */
+        brt_block_reserve(port_of(wire), &wire->output, (size_t)left);
+    }
+    for (size_t size; (size = least(left - taken, RECORD)); taken += size) {
+        berth_buffer piece = brt_cursor_remainder(&from).first;
+        const void *data = piece.size < size ? record : piece.data;
+        for (size_t at = 0, part; at < size; at += part) {
+            piece = brt_cursor_remainder(&from).first;
+            part = least(piece.size, size - at);
+            if (data == record) {
+                memcpy(record + at, piece.data, part);
+            }
+            brt_cursor_advance(&from, part);
+        }
+        if (!wrote(wire, wire->layer->write(wire->layer_state, wire, data, size))) {
+            break;
+        }
+    }
+    if (wire->output && !wire->output->size) {
+        brt_block_release(&wire->output);
+    }
+    return taken;
+}
+
+static brt_result write_buffers(berth_wire *wire, const berth_buffer *buffers, size_t count)
+{
+    uint64_t taken = wire->write_end.status ? 0 : encode(wire, buffers, count);
+    if (!flush(wire) || !taken) {
+        return wire->write_end.status ? result_of(wire->write_end) : waits;
+    }
+    wire->has_written = true;
+    if (brt_inner_busy(&wire->send)) {
+        wire->buffered += taken;
+        wire->handle->backlog += taken;
+    }
+    if (wire->buffered || wire->write_end.status) {
+        wire->handle->flags |= BRT_HANDLE_BUFFERED;
+    }
+    return brt_outcome(BERTH_OK, taken);
+}
+
+/* BERTH_OK if the layer may be given more now. */
+static brt_result output_turn(const berth_wire *wire)
+{
+    brt_ending ending = wire->handshake.status ? wire->handshake : wire->write_end;
+    bool busy = wire->state == BRT_WIRE_SHAKING || brt_inner_busy(&wire->send) || wire->buffered;
+    return busy && !ending.status ? waits : result_of(ending);
+}
+
+static brt_result send_step(brt_op *op)
+{
+    berth_wire *wire = wire_for(op);
+    brt_result result = output_turn(wire);
+    berth_buffer buffers[BRT_GATHER_MAX];
+    return result.status ? result
+                         : write_buffers(wire, buffers, brt_send_gather(op, buffers, BATCH));
+}
+
+static brt_result send_file_step(brt_op *op)
+{
+    berth_wire *wire = wire_for(op);
+    const brt_send_file_args *args = brt_send_file_args_of(op);
+    brt_result result = output_turn(wire);
+    if (result.status) {
+        return result;
+    }
+    if (!args->length || args->head.size >= BATCH) {
+        return write_buffers(wire, &args->head, 1);
+    }
+    size_t size = least(args->length, BATCH - args->head.size);
+    if (!brt_block_reserve(port_of(wire), &wire->staged, args->head.size + size)) {
+        return brt_outcome(BERTH_NO_MEMORY, 0);
+    }
+    brt_block_append(port_of(wire), &wire->staged, args->head.data, args->head.size);
+    berth_file_read(args->file, brt_inner(&wire->other, &wire->base.parent),
+                    wire->staged->bytes + args->head.size, size, args->offset);
+    return waits;
+}
+
+/* The file's close cancels the read but waits for the send, so that step is made again. A failure
+ * behind a head is met again once the head has gone. */
+static void on_file_read(berth_wire *wire, const berth_completion *done)
+{
+    brt_op *op = BRT_OP_OF(wire->handle->queues[BRT_OUTBOUND].first);
+    berth_buffer staged = {wire->staged->bytes, wire->staged->size + (size_t)done->bytes};
+    brt_result result = op->status    ? brt_outcome(BRT_AGAIN, 0)
+                        : staged.size ? write_buffers(wire, &staged, 1)
+                                      : (brt_result){done->status, done->native_error, 0, 0};
+    brt_block_release(&wire->staged);
+    if (result.status != BRT_SUBMITTED_STEP) {
+        brt_op_report_locked(op, result);
+    }
+}
+
+static berth_status finish(berth_wire *wire)
+{
+    return wire->layer->finish ? wire->layer->finish(wire->layer_state, wire) : BERTH_OK;
+}
+
+/* A stream that cannot be half-closed stays as it was. */
+static brt_result half_close_step(brt_op *op)
+{
+    berth_wire *wire = wire_for(op);
+    if (!output_turn(wire).status && wire->state == BRT_WIRE_OPEN) {
+        wire->state = wrote(wire, finish(wire)) ? BRT_WIRE_FINISHED : BRT_WIRE_OPEN;
+        flush(wire);
+    }
+    brt_result result = output_turn(wire);
+    if (result.status == BERTH_NOT_SUPPORTED && wire->state == BRT_WIRE_ENDED) {
+        wire->state = BRT_WIRE_OPEN;
+        wire->write_end = (brt_ending){0};
+    }
+    return result.status || wire->state != BRT_WIRE_OPEN ? result : waits;
+}
+
+/* Once the layer has finished, the end follows whatever becomes of the half-close. */
+static bool withdraw(brt_op *op)
+{
+    berth_wire *wire = wire_for(op);
+    if (op->queue != BRT_OUTBOUND) {
+        return true;
+    }
+    if (wire->state >= BRT_WIRE_FINISHED && !(wire->handle->flags & BRT_HANDLE_CLOSING) &&
+        !brt_port_refuses(port_of(wire))) {
+        op->status = BERTH_OK;
+    }
+    if (!wire->staged) {
+        return true;
+    }
+    brt_cancel_inner(&wire->other);
+    return !brt_inner_busy(&wire->other);
+}
+
+/* Closing: the layer marks the end if the stream is whole, and the stream beneath is closed. */
+
+/* The peer must not take a stream for whole if a send is missing, or the program wants a reset. */
+static bool is_whole(const berth_wire *wire)
+{
+    return wire->state != BRT_WIRE_SHAKING && !wire->handshake.status && !wire->write_end.status &&
+           !(wire->handle->flags & (BRT_HANDLE_BROKEN | BRT_HANDLE_GAP)) &&
+           !brt_stream_resets(wire->handle);
+}
+
+/* Gives true if the layer has to hear more from the peer first, and that may yet come. */
+static bool must_finish_later(berth_wire *wire, const brt_close_plan *plan)
+{
+    berth_status status = wire->state == BRT_WIRE_OPEN ? finish(wire) : BERTH_OK;
+    if (status == BERTH_NO_MEMORY) {
+        brt_handle_fail(wire->handle, status);
+    }
+    if (status != BERTH_TRY_AGAIN || await_input(wire).status) {
+        return false;
+    }
+    berth_time now = berth_now();
+    wire->deadline = wire->deadline ? wire->deadline : now + BRT_CLOSE_PATIENCE;
+    bool in_time = now < wire->deadline && now < plan->deadline;
+    brt_handle_fail(wire->handle, in_time ? BERTH_OK : BERTH_TIMED_OUT);
+    return in_time;
+}
+
+/* The peer's layer can send bytes at any time that neither program knows of, such as a session
+ * ticket or an end mark. They would reset a closed socket, so that stays open until what the
+ * program sent is delivered. A program that has never read has not even had those of the
+ * handshake's end. */
+static brt_close_plan plan_beneath(berth_wire *wire, brt_close_plan plan, bool whole)
+{
+    if (wire->has_written && brt_stream_undelivered(wire->handle)) {
+        uint8_t delivery = whole ? BRT_UNTIL_DELIVERED : BRT_WHILE_READING;
+        plan.delivery = plan.delivery > delivery ? plan.delivery : delivery;
+    }
+    plan.layered = true;
+    plan.listens |= wire->layer->handshake && wire->has_written && !wire->has_read;
+    plan.spared = plan.drains || whole || !wire->has_written ? BRT_DRAINS : 0;
+    return plan;
+}
+
+static brt_next close_step(brt_op *op)
+{
+    berth_wire *wire = wire_for(op);
+    const brt_close_plan *plan = &brt_close_args_of(op)->plan;
+    bool whole = is_whole(wire);
+    if (whole && must_finish_later(wire, plan)) {
+        return brt_op_pause(op, FINISH_PAUSE, BERTH_OK);
+    }
+    brt_close_plan beneath = plan_beneath(wire, *plan, whole);
+    if (wire->output && !wire->write_end.status && beneath.spared &&
+        brt_send_last_words(wire->base.beneath,
+                            (berth_buffer){wire->output->bytes, wire->output->size}) ==
+            BERTH_NO_MEMORY) {
+        brt_handle_fail(wire->handle, BERTH_NO_MEMORY);
+    }
+    wire->state = BRT_WIRE_CLOSED;
+    brt_close(wire->base.beneath, brt_inner(&wire->other, &wire->base.parent), &beneath);
+    op->phase = BRT_PARKED;
+    return BRT_UNDER_WAY;
+}
+
+/* A peer that has gone is no failure of a close, on any stream. */
+static void on_closed_beneath(berth_wire *wire, const berth_completion *done)
+{
+    brt_op *op = wire->handle->close_op;
+    bool gone = done->status == BERTH_RESET || wire->write_end.status == BERTH_RESET;
+    if (!gone && !wire->handle->failure) {
+        brt_op_end(op, done->status, done->native_error);
+    }
+    brt_block_release(&wire->kept);
+    brt_block_release(&wire->output);
+    if (wire->layer->release) {
+        wire->layer->release(wire->layer_state);
+    }
+    wire->handle->backlog = 0;
+    if (op != brt_op_of(&wire->base.own_close)) {
+        free(wire);
+    }
+    brt_op_conclude(op);
+}
+
+const brt_transport brt_wire_transport = {
+    .recv = recv_step,
+    .recv_pooled = recv_pooled_step,
+    .send = send_step,
+    .send_file = send_file_step,
+    .half_close = half_close_step,
+    .withdraw = withdraw,
+    .close = close_step,
+};
+
+/* The handshake, and making steps again. */
+
+static brt_next start_handshake_wait(brt_op *op)
+{
+    const berth_wire *wire = wire_for(op);
+    return wire->state == BRT_WIRE_SHAKING
+               ? BRT_UNDER_WAY
+               : brt_op_end(op, wire->handshake.status, wire->handshake.native_error);
+}
+
+const brt_provider brt_handshake_provider = {
+    .name = "wait_handshake", .handles = BRT_ON(LAYER), .start = start_handshake_wait};
+
+static void perform_call(brt_work *work, brt_worker *worker)
+{
+    (void)worker;
+    brt_op *op = brt_op_of_work(work);
+    const berth_wire *wire = wire_for(op);
+    brt_op_report(op, brt_outcome((int)checked(wire->blocking_call(wire->layer_state)), 0));
+}
+
+static brt_next start_call(brt_op *op)
+{
+    return brt_blocking_submit(&brt_op_port(op)->threads->files, op, perform_call);
+}
+
+static brt_next end_call(brt_op *op, brt_result result)
+{
+    return brt_op_end(op, result.status, 0);
+}
+
+/* It is an operation on the layered handle, so that the close waits for it. */
+static const brt_provider call_provider = {
+    .name = "layer_call", .start = start_call, .advance = end_call, .withdraw = brt_step_withdraw};
+
+/* A receive that finds data does not time out, so a peer that never pauses needs the clock. During
+ * a blocking call only the time counts: the input that has come may be all that the layer needs. */
+static brt_ending await_more_of_handshake(berth_wire *wire)
+{
+    flush(wire);
+    if (wire->blocking_call && !brt_inner_busy(&wire->other)) {
+        if (wire->handle->flags & BRT_HANDLE_CLOSING) {
+            return (brt_ending){BERTH_CANCELLED, 0}; /* the close may have stopped waiting */
+        }
+        brt_start_plain(wire->handle, brt_inner(&wire->other, &wire->base.parent), &call_provider);
+    }
+    brt_ending ending =
+        berth_now() < wire->deadline ? await_input(wire) : (brt_ending){BERTH_TIMED_OUT, 0};
+    return wire->blocking_call && ending.status != BERTH_TIMED_OUT ? (brt_ending){0} : ending;
+}
+
+static bool shake(berth_wire *wire)
+{
+    bool done = false;
+    brt_ending ending = wire->handshake;
+    if (!ending.status && !wire->blocking_call) {
+        ending.status = checked(wire->layer->handshake(wire->layer_state, wire, &done));
+    }
+    if (!ending.status && !done) {
+        ending = await_more_of_handshake(wire);
+    }
+    wire->handshake = wire->read_end = ending;
+    return ending.status || done;
+}
+
+static void retry(const berth_wire *wire, unsigned queue)
+{
+    brt_link *first = wire->handle->queues[queue].first;
+    if (first && BRT_OP_OF(first)->phase == BRT_SUBMITTED &&
+        !(queue == BRT_OUTBOUND && wire->staged)) {
+        brt_op_report_locked(BRT_OP_OF(first), brt_outcome(BRT_AGAIN, 0));
+    }
+}
+
+/* After a failure the handle stays BUFFERED, so that the sends which wait meet it. They do so
+ * before a wait for the backlog ends, which is to give the reason that they leave. */
+static void settle(berth_wire *wire)
+{
+    uint64_t buffered = wire->buffered;
+    wire->buffered = 0;
+    if (!wire->write_end.status) {
+        wire->handle->flags &= ~BRT_HANDLE_BUFFERED;
+    } else if (buffered) {
+        wire->handle->flags |= BRT_HANDLE_BROKEN;
+        retry(wire, BRT_OUTBOUND);
+    }
+    brt_stream_dequeue(wire->handle, buffered);
+}
+
+/* Goes on with the handshake, if there is one, and with the steps that wait. Output comes first, so
+ * that the first send goes with the end of the handshake. It comes last too, since a write may have
+ * waited for what is read. */
+static void wire_advance(berth_wire *wire)
+{
+    if (wire->state == BRT_WIRE_SHAKING) {
+        if (wire->layer->handshake && !shake(wire)) {
+            return;
+        }
+        wire->state = BRT_WIRE_OPEN;
+        wire->deadline = 0;
+        brt_handle_retry(wire->handle, &brt_handshake_provider);
+        retry(wire, BRT_OUTBOUND);
+    }
+    flush(wire);
+    if (!brt_inner_busy(&wire->send)) {
+        settle(wire);
+    }
+    retry(wire, BRT_INBOUND);
+    retry(wire, BRT_OUTBOUND);
+}
+
+static void on_called(berth_wire *wire, const berth_completion *done)
+{
+    wire->blocking_call = NULL;
+    if (wire->state == BRT_WIRE_SHAKING) {
+        wire->handshake.status = done->status;
+        wire_advance(wire);
+    }
+}
+
+static void on_received(berth_wire *wire, const berth_completion *done)
+{
+    berth_buffer arrived = {done->buffer, (size_t)done->bytes};
+    if (done->status) {
+        wire->input_end = (brt_ending){done->status, done->native_error};
+    } else if (wire->input.size) {
+        keep_input(wire, arrived);
+    } else {
+        wire->input = arrived;
+    }
+}
+
+static void wire_resume(brt_parent *parent, const berth_completion *done)
+{
+    berth_wire *wire = BERTH_CONTAINER_OF(parent, berth_wire, base.parent);
+    bool closed = wire->state == BRT_WIRE_CLOSED;
+    if (done->ticket == &wire->base.own_close) {
+        free(wire);
+        return;
+    }
+    if (done->ticket == &wire->other) {
+        (closed ? on_closed_beneath : wire->staged ? on_file_read : on_called)(wire, done);
+        return;
+    }
+    (done->ticket == &wire->send ? note_sent : on_received)(wire, done);
+    if (!closed) {
+        wire_advance(wire);
+    }
+    if (wire->input.size && !wire->kept) {
+        keep_input(wire, (berth_buffer){0});
+    }
+    brt_piece_release(done->buffer);
+}
+
+/* ---- Opening ---- */
+
+#define DEFAULT_HANDSHAKE_TIMEOUT (10 * BERTH_SECOND)
+
+static berth_status make_wire(berth_port *port, const berth_layer_options *options,
+                              berth_wire **made)
+{
+    berth_wire *wire = calloc(1, sizeof *wire);
+    if (!wire || !brt_block_append(port, &wire->kept, options->received, options->received_size)) {
+        free(wire);
+        return BERTH_NO_MEMORY;
+    }
+    wire->input = (berth_buffer){wire->kept ? wire->kept->bytes : NULL, options->received_size};
+    wire->deadline = brt_deadline_after(options->handshake_timeout ? options->handshake_timeout
+                                                                   : DEFAULT_HANDSHAKE_TIMEOUT);
+    *made = wire;
+    return BERTH_OK;
+}
+
+static berth_status cover(berth_handle *stream, berth_handle *layered)
+{
+    berth_context *context = berth_handle_context(stream);
+    berth_status status = context ? berth_handle_move(layered, context) : BERTH_OK;
+    status = status ? status : brt_handle_lock(stream, BRT_ON_STREAMS);
+    if (status) {
+        return status;
+    }
+    if ((stream->flags & BRT_HANDLE_COVERED) || stream->queues[BRT_INBOUND].first ||
+        brt_is_relayed(stream)) {
+        return brt_handle_unlock_with(stream, BERTH_IN_USE);
+    }
+    stream->flags |= BRT_HANDLE_COVERED;
+    layered->key = stream->key;
+    return brt_handle_unlock_with(stream, BERTH_OK);
+}
+
+static berth_status attach(berth_wire *wire, berth_handle *stream)
+{
+    brt_identity is = {.kind = BRT_HANDLE_LAYER, .family = stream->is.family};
+    berth_status status =
+        brt_handle_attach(stream->home.port, is, (berth_native)&wire->base, &wire->handle);
+    if (status) {
+        return status;
+    }
+    status = cover(stream, wire->handle);
+    if (status) {
+        brt_handle_note_closed(wire->handle);
+        brt_handle_free(wire->handle);
+    }
+    return status;
+}
+
+berth_status berth_layer_open(berth_handle *stream, const berth_layer *layer, void *state,
+                              const berth_layer_options *options, berth_handle **layered)
+{
+    berth_layer_options settled;
+    berth_layer known;
+    berth_status status = brt_may_open(berth_handle_port(stream), layered);
+    status = status ? status : brt_options_read(options, &settled, sizeof settled);
+    status = status ? status : brt_options_read(layer, &known, sizeof known);
+    status = status ? status
+                    : brt_unless(layer && layer->size >= sizeof known && known.read &&
+                                 known.write && (settled.received || !settled.received_size));
+    berth_wire *wire = NULL;
+    status = status ? status : make_wire(stream->home.port, &settled, &wire);
+    if (status) {
+        return status;
+    }
+    status = attach(wire, stream);
+    if (status) {
+        brt_block_release(&wire->kept);
+        free(wire);
+        return status;
+    }
+    berth_handle *handle = wire->handle;
+    berth_port *port = handle->home.port;
+    brt_worker *worker = brt_port_ref(port);
+    brt_lock_take(&handle->home.lock);
+    wire->base.transport = &brt_wire_transport;
+    wire->base.beneath = stream;
+    wire->base.parent = (brt_parent){{&handle->home}, wire_resume, false};
+    wire->layer = layer;
+    wire->layer_state = state;
+    *layered = handle;
+    wire_advance(wire);
+    brt_lock_drop(&handle->home.lock);
+    brt_port_unref(port, worker);
+    return BERTH_OK;
+}
+
+berth_status berth_layer_visit(berth_handle *layered, const berth_layer *layer,
+                               void (*visit)(void *state, void *key), void *key)
+{
+    berth_status status = visit ? brt_handle_lock(layered, BRT_ON(LAYER)) : BERTH_INVALID_ARGUMENT;
+    if (status) {
+        return status;
+    }
+    berth_wire *wire = brt_wire_of(layered);
+    if (wire->layer == layer) {
+        visit(wire->layer_state, key);
+    }
+    return brt_handle_unlock_with(layered, brt_unless(wire->layer == layer));
+}
+
+berth_status berth_wait_handshake(berth_handle *layered, berth_ticket *ticket)
+{
+    return brt_start_plain(layered, ticket, &brt_handshake_provider);
+}
+
+/* A reference that the program still has ends with the port. */
+static void close_if_topmost(berth_handle *handle)
+{
+    brt_lock_take(&handle->home.lock);
+    bool topmost = !(handle->flags & (BRT_HANDLE_CLOSING | BRT_HANDLE_COVERED)) &&
+                   handle->is.kind == BRT_HANDLE_LAYER;
+    if (topmost) {
+        handle->taken = -atomic_load(&handle->balance);
+    }
+    brt_lock_drop(&handle->home.lock);
+    if (topmost) {
+        berth_close(handle, NULL);
+    }
+}
+
+void brt_layers_close(berth_port *port)
+{
+    brt_handles_each(port, close_if_topmost);
+}

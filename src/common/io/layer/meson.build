@@ -1,4 +1,0 @@
-common_sources += files(
-  'open.c',
-  'wire.c',
-)

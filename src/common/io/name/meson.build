@@ -1,5 +1,0 @@
-common_sources += files(
-  'dial.c',
-  'lookup.c',
-  'resolve.c',
-)

@@ -1,1 +1,0 @@
-common_sources += files('relay.c')

@@ -1,7 +1,0 @@
-common_sources += files(
-  'channel.c',
-  'event.c',
-  'mutex.c',
-  'semaphore.c',
-  'waiters.c',
-)

@@ -1,8 +1,0 @@
-common_sources += files(
-  'changes.c',
-  'marks.c',
-  'poll.c',
-  'route.c',
-  'table.c',
-  'watch.c',
-)

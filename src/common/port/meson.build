@@ -1,6 +1,0 @@
-common_sources += files(
-  'create.c',
-  'fork.c',
-  'shutdown.c',
-  'stats.c',
-)

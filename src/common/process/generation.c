@@ -1,3 +1,0 @@
-#include "process/generation.h"
-
-uint32_t brt_generation;

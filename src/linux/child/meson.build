@@ -1,8 +1,0 @@
-system_sources += files(
-  'child.c',
-  'copies.c',
-  'environment.c',
-  'launch.c',
-  'start.c',
-  'user.c',
-)

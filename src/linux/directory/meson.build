@@ -1,5 +1,0 @@
-system_sources += files(
-  'entries.c',
-  'list.c',
-  'temporary.c',
-)

@@ -1,4 +1,0 @@
-system_sources += files(
-  'epoll.c',
-  'foreign.c',
-)

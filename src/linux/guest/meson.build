@@ -1,5 +1,0 @@
-system_sources += files(
-  'exit.c',
-  'fork.c',
-  'sigpipe.c',
-)

@@ -1,5 +1,0 @@
-system_sources += files(
-  'close.c',
-  'descriptor.c',
-  'standard.c',
-)

@@ -1,5 +1,0 @@
-system_sources += files(
-  'arrivals.c',
-  'peer.c',
-  'socket.c',
-)

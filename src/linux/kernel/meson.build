@@ -1,4 +1,0 @@
-system_sources += files(
-  'features.c',
-  'quirks.c',
-)

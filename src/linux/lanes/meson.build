@@ -1,5 +1,0 @@
-system_sources += files(
-  'enqueue.c',
-  'lanes.c',
-  'pollable.c',
-)

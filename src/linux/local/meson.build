@@ -1,4 +1,0 @@
-system_sources += files(
-  'local.c',
-  'peer.c',
-)

@@ -1,6 +1,0 @@
-system_sources += files(
-  'fetch.c',
-  'idle.c',
-  'scheduler.c',
-  'watch.c',
-)

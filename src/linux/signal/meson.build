@@ -1,1 +1,0 @@
-system_sources += files('handlers.c', 'service.c')

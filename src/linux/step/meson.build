@@ -1,3 +1,0 @@
-system_sources += files(
-  'step.c',
-)

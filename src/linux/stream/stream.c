@@ -1,0 +1,241 @@
+/* A stream's receives and sends. */
+#include "stream/stream.h"
+
+#include "guest/guest.h"
+#include "io/stream.h"
+#include "net/net.h"
+#include "step/ring.h"
+#include "sys/platform.h"
+
+#include <limits.h>
+#include <string.h>
+
+/* ---- Receiving ----
+ * Receiving from a stream, into the program's buffers or a pool's. */
+
+/* A batch takes no other receive: one on a local stream would destroy the sockets that it meets. */
+static bool on_tcp(const brt_op *op)
+{
+    return brt_op_handle(op)->is.kind == BRT_HANDLE_TCP;
+}
+
+static brt_result receive(brt_op *op, brt_remainder into)
+{
+    if (brt_is_device(brt_op_handle(op))) {
+        return brt_device_receive(op, into);
+    }
+    if (brt_op_handle(op)->is.kind == BRT_HANDLE_LOCAL) {
+        return brt_local_receive(brt_op_handle(op), into);
+    }
+    int source = brt_op_fd(op);
+    struct msghdr message = brt_remainder_message(&into);
+    if (!on_tcp(op)) {
+        return brt_received(brt_or_error(readv(source, message.msg_iov, (int)message.msg_iovlen)));
+    }
+    ssize_t count = into.count == 1 ? brt_recv_now(source, into.first.data, into.first.size)
+                                    : brt_or_error(recvmsg(source, &message, MSG_DONTWAIT));
+    if (count > 0 && brt_read_emptied(brt_op_handle(op), (size_t)count, into.first.size)) {
+        op->progress |= BRT_STEP_EMPTIED;
+    }
+    return brt_received(count);
+}
+
+static brt_result receive_plain(brt_op *op)
+{
+    return receive(op, brt_cursor_remainder(&brt_recv_args_of(op)->into));
+}
+
+static bool prepare_plain(brt_op *op)
+{
+    brt_remainder into = brt_cursor_remainder(&brt_recv_args_of(op)->into);
+    brt_batch_describe(op, BRT_TRANSFER_RECV, into.first, 0);
+    return into.count == 1 && on_tcp(op);
+}
+
+static brt_result plain_failed(brt_op *op, ssize_t result)
+{
+    (void)op;
+    return brt_received(result);
+}
+
+static brt_result attempt_plain(brt_op *op)
+{
+    return brt_is_device(brt_op_handle(op)) ? brt_device_attempt(op, receive_plain)
+                                            : receive_plain(op);
+}
+
+static brt_result perform_plain(brt_op *op)
+{
+    return brt_device_perform(op, receive_plain);
+}
+
+const brt_system_op brt_system_recv = {
+    .attempt = attempt_plain,
+    .perform = perform_plain,
+    .waits = true,
+    .prepare = prepare_plain,
+    .batch_failed = plain_failed,
+};
+
+/* Its `data` is null if the pool has no buffer for it. */
+static berth_buffer take_buffer(const brt_op *op)
+{
+    brt_recv_pooled_args *args = brt_recv_pooled_args_of(op);
+    args->buffer = brt_buffer_take(args->pool);
+    return (berth_buffer){args->buffer, brt_buffer_size(args->pool)};
+}
+
+static void give_buffer_back(const brt_op *op)
+{
+    berth_buffer_release(brt_recv_pooled_args_of(op)->pool, brt_recv_pooled_args_of(op)->buffer);
+}
+
+static brt_result receive_pooled(brt_op *op)
+{
+    berth_buffer buffer = take_buffer(op);
+    if (!buffer.data) {
+        return brt_outcome(brt_ready_now(op) ? BRT_NO_BUFFERS : BRT_WOULD_BLOCK, 0);
+    }
+    brt_result result = receive(op, (brt_remainder){buffer, NULL, 1});
+    if (result.status) {
+        give_buffer_back(op);
+    }
+    return result;
+}
+
+static bool prepare_pooled(brt_op *op)
+{
+    berth_buffer buffer = on_tcp(op) ? take_buffer(op) : (berth_buffer){0};
+    brt_batch_describe(op, BRT_TRANSFER_RECV, buffer, 0);
+    return buffer.data;
+}
+
+static brt_result pooled_failed(brt_op *op, ssize_t result)
+{
+    give_buffer_back(op);
+    return brt_received(result);
+}
+
+static brt_result attempt_pooled(brt_op *op)
+{
+    return brt_is_device(brt_op_handle(op)) ? brt_device_attempt(op, receive_pooled)
+                                            : receive_pooled(op);
+}
+
+static brt_result perform_pooled(brt_op *op)
+{
+    return brt_device_perform(op, receive_pooled);
+}
+
+const brt_system_op brt_system_recv_pooled = {
+    .attempt = attempt_pooled,
+    .perform = perform_pooled,
+    .waits = true,
+    .prepare = prepare_pooled,
+    .batch_failed = pooled_failed,
+};
+
+/* ---- Sending ----
+ * Sending on a stream, and ending that direction. */
+
+/* A socket's buffer rarely takes more. */
+#define GATHERED_SIZE_MAX ((size_t)1024 * 1024)
+#define JOINED_SIZE_MAX 2048
+
+static brt_remainder left_of(const brt_op *op)
+{
+    return brt_cursor_remainder(&brt_send_args_of(op)->from);
+}
+
+static bool gathers(const brt_op *op)
+{
+    return brt_send_behind(op) && brt_port_uses(brt_op_port(op), BRT_GATHER);
+}
+
+static brt_remainder left_with_others(const brt_op *op, berth_buffer *room, size_t size_max)
+{
+    if (!gathers(op)) {
+        return left_of(op);
+    }
+    size_t count = brt_send_gather(op, room, size_max);
+    return (brt_remainder){room[0], room, count};
+}
+
+/* Up to PIPE_BUF, a write is not mixed with those of the pipe's other writers. */
+static brt_result send_on_pipe(const brt_op *op)
+{
+    berth_buffer room[BRT_GATHER_MAX];
+    return brt_sent(brt_write_pipe(op, brt_op_fd(op), left_with_others(op, room, PIPE_BUF), 0));
+}
+
+/* The kernel takes longer over many small buffers than copying them into one does. */
+static brt_remainder joined(brt_remainder parts, char *room)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < parts.count; i++) {
+        if ((size += parts.all[i].size) > JOINED_SIZE_MAX) {
+            return parts;
+        }
+    }
+    for (size_t i = 0, at = 0; i < parts.count; at += parts.all[i++].size) {
+        if (parts.all[i].size) {
+            memcpy(room + at, parts.all[i].data, parts.all[i].size);
+        }
+    }
+    return (brt_remainder){{room, size}, NULL, 1};
+}
+
+static brt_result send_on_socket(const brt_op *op)
+{
+    berth_buffer room[BRT_GATHER_MAX];
+    brt_remainder left = left_with_others(op, room, GATHERED_SIZE_MAX);
+    char bytes[JOINED_SIZE_MAX];
+    left = left.count > 1 ? joined(left, bytes) : left;
+    struct msghdr message = brt_remainder_message(&left);
+    int socket = brt_op_fd(op);
+    return brt_sent(left.count == 1
+                        ? brt_send_now(socket, left.first.data, left.first.size)
+                        : brt_or_error(sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT)));
+}
+
+/* A step of several buffers is made by itself. */
+static bool prepare(brt_op *op)
+{
+    brt_remainder left = left_of(op);
+    brt_batch_describe(op, BRT_TRANSFER_SEND, left.first, 0);
+    return left.count == 1 && !gathers(op) &&
+           brt_handle_is(brt_op_handle(op), BRT_ON(TCP) | BRT_ON(LOCAL));
+}
+
+static brt_result attempt(brt_op *op)
+{
+    const berth_handle *handle = brt_op_handle(op);
+    if (brt_is_device(handle)) {
+        return brt_device_attempt(op, brt_device_send);
+    }
+    return handle->is.kind == BRT_HANDLE_PIPE ? send_on_pipe(op) : send_on_socket(op);
+}
+
+static brt_result perform(brt_op *op)
+{
+    return brt_device_perform(op, brt_device_send);
+}
+
+static brt_result batch_failed(brt_op *op, ssize_t result)
+{
+    (void)op;
+    return brt_sent(result);
+}
+
+const brt_system_op brt_system_send = {.attempt = attempt,
+                                       .perform = perform,
+                                       .waits = true,
+                                       .prepare = prepare,
+                                       .batch_failed = batch_failed};
+
+static brt_result half_close(brt_op *op)
+{
+    return brt_sent(brt_or_error(shutdown(brt_op_fd(op), SHUT_WR)));
+}
+
+const brt_system_op brt_system_half_close = {.attempt = half_close};

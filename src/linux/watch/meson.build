@@ -1,5 +1,0 @@
-system_sources += files(
-  'inotify.c',
-  'poll.c',
-  'tree.c',
-)

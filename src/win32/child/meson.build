@@ -1,8 +1,0 @@
-system_sources += files(
-  'child.c',
-  'command_line.c',
-  'environment.c',
-  'search.c',
-  'start.c',
-  'streams.c',
-)

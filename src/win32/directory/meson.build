@@ -1,6 +1,0 @@
-system_sources += files(
-  'entries.c',
-  'link.c',
-  'list.c',
-  'temporary.c',
-)

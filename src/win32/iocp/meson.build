@@ -1,5 +1,0 @@
-system_sources += files(
-  'call.c',
-  'queue.c',
-  'step.c',
-)

@@ -1,6 +1,0 @@
-system_sources += files(
-  'handover.c',
-  'name.c',
-  'peer.c',
-  'pipe.c',
-)

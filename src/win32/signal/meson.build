@@ -1,5 +1,0 @@
-system_sources += files(
-  'console.c',
-  'service.c',
-  'session.c',
-)
