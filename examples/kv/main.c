@@ -1,4 +1,4 @@
-/* berth-kv: a key-value server that speaks the Redis protocol. docs/kv.md describes it. */
+/* berth-kv: a key-value server that speaks the Redis protocol. docs/examples.md describes it. */
 #include "client.h"
 #include "example.h"
 

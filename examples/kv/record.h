@@ -1,4 +1,4 @@
-/* The log's stored format, which docs/kv.md describes. This does no I/O. */
+/* The log's stored format, which docs/examples.md describes. This does no I/O. */
 #ifndef KV_RECORD_H
 #define KV_RECORD_H
 

@@ -27,8 +27,8 @@ BERTH_API berth_status berth_address_parse(const char *host, uint16_t port, bert
  * address has no family or `size` is too small. */
 BERTH_API berth_status berth_address_format(const berth_address *address, char *text, size_t size);
 
-/* Room for any host's name, with its terminator. */
-#define BERTH_HOST_NAME_MAX 256
+/* The most bytes in a host's name, without its terminator. */
+#define BERTH_HOST_NAME_MAX 255
 
 /* A reverse look-up: completes with the terminated name of `address`, whose port is ignored, in
  * `name`, and its length in `bytes`. Whoever runs that address's name server chooses the name, so
@@ -57,8 +57,8 @@ typedef struct berth_interface {
 } berth_interface;
 
 /* Completes with an entry for each IP address of this machine, and their number in `bytes`. If that
- * is above `capacity`, which may be 0, the status is BERTH_TOO_LARGE, and only so many are filled
- * in. `entries` belongs to berth until then. A starting call. */
+ * is above `capacity`, which may be 0, the status is BERTH_TOO_LARGE, and only `capacity` are
+ * filled in. `entries` belongs to berth until then. A starting call. */
 BERTH_API berth_status berth_interface_list(berth_port *port, berth_ticket *ticket, void *key,
                                             berth_interface *entries, size_t capacity);
 

@@ -1,4 +1,4 @@
-/* A buffered reader and a buffered writer, for any stream. See docs/buffered.md.
+/* A buffered reader and a buffered writer, for any stream. See docs/streams.md.
  *
  * A call with a ticket is a starting call on the stream: its completion carries the stream's key,
  * and closing the stream cancels it. It gives BERTH_IN_USE until the completion of the reader's, or

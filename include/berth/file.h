@@ -1,6 +1,7 @@
-/* Files. All of these are starting calls, and none stalls other completions. Paths are UTF-8, of at
- * most BERTH_PATH_MAX bytes (else the call gives BERTH_NAME_TOO_LONG). A file may have any number
- * of operations in flight, in no order, except that appends keep their starting order. */
+/* Files. Those with a ticket are starting calls, and none stalls other completions. Paths are
+ * UTF-8, of at most BERTH_PATH_MAX bytes (else the call gives BERTH_NAME_TOO_LONG). A file may have
+ * any number of operations in flight, in no order, except that appends keep their starting order.
+ */
 #ifndef BERTH_FILE_H
 #define BERTH_FILE_H
 

@@ -23,8 +23,8 @@ BERTH_API berth_status berth_handle_set_key(berth_handle *handle, void *key);
  * BERTH_NO_MEMORY. */
 BERTH_API berth_status berth_handle_serialize(berth_handle *handle, berth_handle *with);
 
-/* The serial context that the handle is in, or is moving to; null if it has none. It is lent, for
- * as long as the handle stays: berth_context_create_serial gives one to keep. */
+/* The serial context that the handle is in, or is moving to; null if it has none. The pointer is
+ * valid while the handle is in it. berth_context_create_serial gives one to keep. */
 BERTH_API berth_context *berth_handle_context(berth_handle *handle);
 
 /* Moves the handle to a serial context of its port, with operations pending or not. Its handlers

@@ -37,12 +37,12 @@ BERTH_API berth_status berth_connect(berth_handle *socket, berth_ticket *ticket,
 BERTH_API berth_status berth_connect_host(berth_port *port, berth_ticket *ticket, void *key,
                                           const char *host, uint16_t host_port);
 
-/* Looks up `host` (at most 255 bytes) and fills `addresses`, with 64 at most; `bytes` is how many.
- * Completes with BERTH_HOST_NOT_FOUND if there is no such name, and with BERTH_TRY_AGAIN if the
- * resolver cannot tell for now. A port looks up 128 names at a time, on threads of their own, and
- * requests for a name that is being looked up share that answer. A cancel or a deadline completes
- * at once, even if the system's call goes on; berth_port_destroy does not wait for a call that has
- * lasted 250 ms. A starting call. */
+/* Looks up `host` (at most BERTH_HOST_NAME_MAX bytes) and fills `addresses`, with 64 at most;
+ * `bytes` is how many. Completes with BERTH_HOST_NOT_FOUND if there is no such name, and with
+ * BERTH_TRY_AGAIN if the resolver cannot tell for now. A port looks up 128 names at a time, on
+ * threads of their own, and requests for a name that is being looked up share that answer. A cancel
+ * or a deadline completes at once, even if the system's call goes on; berth_port_destroy does not
+ * wait for a call that has lasted 250 ms. A starting call. */
 BERTH_API berth_status berth_resolve(berth_port *port, berth_ticket *ticket, void *key,
                                      const char *host, uint16_t host_port, berth_address *addresses,
                                      size_t capacity);

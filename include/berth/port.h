@@ -149,8 +149,7 @@ typedef enum berth_trait {
     BERTH_TRAIT_INLINE_SENDS = 0,     /* a send or receive on a stream can complete inline */
     BERTH_TRAIT_EXACT_CUT_SENDS = 1,  /* a send cut short never reports BERTH_BYTES_UNKNOWN */
     BERTH_TRAIT_LOCAL_HALF_CLOSE = 2, /* berth_half_close works on a local stream */
-    BERTH_TRAIT_EXACT_STATS = 3,      /* blocked threads and queue depth are not estimates */
-    BERTH_TRAIT_DISK_WAIT_SAFE = 4    /* always: a handler's disk wait delays no other operation */
+    BERTH_TRAIT_EXACT_STATS = 3       /* blocked threads and queue depth are not estimates */
 } berth_trait;
 
 /* Whether the port's backend has that trait. */

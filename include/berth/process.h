@@ -88,7 +88,8 @@ typedef struct berth_passed {
     uint32_t number;
     /* A pipe, file, socket or TCP listener of this port, with no operation pending. It moves: with
      * BERTH_OK the call has closed it, whatever the completion then says, and after a refusal it is
-     * unchanged. The child's blocks, as usual, unless it was adopted. It may be in several entries.
+     * unchanged. In the child it is in blocking mode, unless it was adopted. It may be in several
+     * entries.
      */
     berth_handle *handle;
     /* If `handle` is null: an object that stays the program's, and is shared as it is. It need only

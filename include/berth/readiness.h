@@ -1,6 +1,6 @@
 /* A callback for as long as a foreign object is ready, which is what libraries such as libcurl and
- * c-ares ask of an event loop. It is built on berth_foreign_open, and its callbacks are those of
- * tickets, so the port needs berth_port_run or a pool.
+ * c-ares ask of an event loop. It is built on berth_foreign_open, and its callbacks run on the
+ * threads that serve the port.
  *
  * Set and close one only in its serial context, or while no thread serves the port. */
 #ifndef BERTH_READINESS_H

@@ -1,4 +1,4 @@
-/* One main for a console program, a Windows service and a systemd service: see docs/services.md.
+/* One main for a console program, a Windows service and a systemd service: see docs/processes.md.
  *
  *     int main(int argc, char **argv) { return berth_service_main(argc, argv, serve); }
  *

@@ -16,7 +16,7 @@ enum {
     BERTH_SIGKILL = 9, /* cannot be waited for */
     BERTH_SIGUSR1 = 10,
     BERTH_SIGUSR2 = 12,
-    BERTH_SIGTERM = 15, /* on Windows: a sign-out or a shutdown, and the process has 5 s left */
+    BERTH_SIGTERM = 15, /* on Windows: a service's stop; a sign-out or shutdown, with 5 s left */
     BERTH_SIGWINCH = 28,
     BERTH_SIGNAL_MAX = 64
 };

@@ -1,5 +1,5 @@
 /* What a storage engine needs beyond <berth/file.h>: a file's space on the disk, copies, and memory
- * for unbuffered transfers.
+ * for unbuffered transfers. Those with a ticket are starting calls.
  *
  * A range ends at INT64_MAX at most, and keeps to the file's berth_file_alignment. The file that
  * changes needs BERTH_FILE_WRITE, or the operation completes with BERTH_ACCESS_DENIED. A change is
@@ -43,8 +43,8 @@ BERTH_API berth_status berth_file_copy_range(berth_handle *to, berth_ticket *tic
                                              uint64_t from_offset, uint64_t size);
 
 /* Copies the contents and mode of the regular file `from` to a new file `to`, and completes with
- * its size in `bytes`. It gives BERTH_EXISTS if `to` is there: to replace a file, copy to a new
- * name and rename that. A copy that fails or is cancelled leaves no file. The copy is not yet
+ * its size in `bytes`. Completes with BERTH_EXISTS if `to` is there: to replace a file, copy to a
+ * new name and rename that. A copy that fails or is cancelled leaves no file. The copy is not yet
  * durable. */
 BERTH_API berth_status berth_file_copy(berth_port *port, berth_ticket *ticket, void *key,
                                        const char *from, const char *to);

@@ -70,8 +70,8 @@ BERTH_API berth_status berth_shared_create(const void *data, size_t size, berth_
 /* Its bytes, which are valid for as long as the caller has a reference. */
 BERTH_API berth_buffer berth_shared_bytes(berth_shared *shared);
 
-/* Add and drop a reference; the last frees it. The first returns `shared`. Any thread. Null is
- * ignored. */
+/* Retaining adds a reference, and returns `shared`. Releasing drops one, and the last frees the
+ * bytes. Any thread. Null is ignored. */
 BERTH_API berth_shared *berth_shared_retain(berth_shared *shared);
 BERTH_API void berth_shared_release(berth_shared *shared);
 
@@ -80,8 +80,12 @@ BERTH_API void berth_shared_release(berth_shared *shared);
 BERTH_API berth_status berth_send_shared(berth_handle *stream, berth_shared *shared);
 
 /* Sends `head` (which may be null) and then `length` bytes of `file` from `offset`, as one send on
- * a TCP connection, with no buffer from the program. `file` is on the same port, and its close
- * waits for the send. Completes with BERTH_END_OF_STREAM if the file ends first. */
+ * a TCP connection or a layered stream, with no buffer from the program. `file` is on the same
+ * port, and its close waits for the send. Completes with BERTH_END_OF_STREAM if the file ends
+ * first.
+ *
+ * The system may read the file's pages after the completion, so a later write can change what the
+ * peer gets. Replace a file that is being served by a rename. */
 BERTH_API berth_status berth_send_file(berth_handle *stream, berth_ticket *ticket, const void *head,
                                        size_t head_size, berth_handle *file, uint64_t offset,
                                        uint64_t length);

@@ -1,4 +1,4 @@
-/* Events, mutexes, semaphores and channels: waiting that holds no thread. See docs/sync.md.
+/* Events, mutexes, semaphores and channels: waiting that holds no thread. See docs/tasks.md.
  *
  * Any thread may call these. A call with a ticket is a starting call on `port`, and its completion
  * carries `key`. The objects belong to no port, so one may be shared by several.
@@ -56,9 +56,9 @@ typedef struct berth_lock {
     uint64_t opaque[1];
 } berth_lock;
 
-/* Acquiring waits for the lock. Trying gives false in place of waiting. */
+/* Acquiring waits for the lock. Trying gives BERTH_OK, or BERTH_TIMED_OUT if it is held. */
 BERTH_API void berth_lock_acquire(berth_lock *lock);
-BERTH_API bool berth_lock_try_acquire(berth_lock *lock);
+BERTH_API berth_status berth_lock_try_acquire(berth_lock *lock);
 BERTH_API void berth_lock_release(berth_lock *lock);
 
 /* Semaphores. */

@@ -22,8 +22,7 @@
  *     berth_task_start(port, berth_task_detached(echo(c), free, report));
  *
  * A task has no stack. What must outlast an await, its arguments and its results live in its frame,
- * which the caller owns. Tasks resume from ticket callbacks, so their port needs berth_port_run or
- * a pool. */
+ * which the caller owns. Tasks resume on the threads that serve their port. */
 #ifndef BERTH_TASK_H
 #define BERTH_TASK_H
 

@@ -136,7 +136,7 @@ TEST(calls, on_datagrams_and_names)
     berth::handle socket;
     berth_address address;
     CHECK_EQ(RUN(berth::resolve("127.0.0.1", 0, &address, 1)), 1);
-    char name[BERTH_HOST_NAME_MAX];
+    char name[BERTH_HOST_NAME_MAX + 1];
     size_t length = RUN(berth::resolve_address(address, name, sizeof name));
     CHECK_EQ(length, std::strlen(name));
     berth::result<size_t> counted = TRY(berth::interface_list(nullptr, 0));

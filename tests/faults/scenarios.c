@@ -123,7 +123,7 @@ static berth_status names(void)
     berth_address address, found;
     TRY(listen_on_loopback(&listener, &address));
     AWAIT(berth_resolve(port, &ticket, NULL, "localhost", 1, &found, 1));
-    static char name[BERTH_HOST_NAME_MAX];
+    static char name[BERTH_HOST_NAME_MAX + 1];
     AWAIT(berth_resolve_address(port, &ticket, NULL, &address, name, sizeof name));
     berth_status counted = finish(berth_interface_list(port, &ticket, NULL, NULL, 0));
     TRY(counted == BERTH_TOO_LARGE ? BERTH_OK : counted);

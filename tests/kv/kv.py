@@ -45,7 +45,7 @@ def ask(client: Client, *words: str | bytes) -> Reply:
 
 
 def record(body: bytes) -> bytes:
-    """As docs/kv.md describes it."""
+    """As docs/examples.md describes it."""
     head = struct.pack("<QI", len(body), zlib.crc32(body))
     return head + struct.pack("<I", zlib.crc32(head)) + body
 

@@ -6,19 +6,18 @@
 #include "objects/op.h"
 #include "objects/provider.h"
 
-#define BRT_HOST_MAX (BERTH_HOST_NAME_MAX - 1)
 #define BRT_ADDRESSES_MAX 64
 
 /* It asks for the name of `address` if that has a family, and else for the addresses of `host`.
  * Unused bytes are zero, so equal questions compare equal. */
 typedef struct brt_question {
-    char host[BRT_HOST_MAX + 1];
+    char host[BERTH_HOST_NAME_MAX + 1];
     berth_address address;
 } brt_question;
 
 typedef union brt_answer {
     berth_address addresses[BRT_ADDRESSES_MAX];
-    char name[BRT_HOST_MAX + 1];
+    char name[BERTH_HOST_NAME_MAX + 1];
 } brt_answer;
 
 typedef struct brt_query {
@@ -42,7 +41,7 @@ void brt_query_withdraw(brt_query *query);
 void brt_lookups_release(berth_port *port);
 
 /* The system's reverse look-up, which blocks. It gives the name's length. */
-brt_result brt_name_of_address(const berth_address *address, char name[BRT_HOST_MAX + 1]);
+brt_result brt_name_of_address(const berth_address *address, char name[BERTH_HOST_NAME_MAX + 1]);
 
 /* In a forked child, which has none of the threads. */
 void brt_lookups_forked(void);

@@ -346,7 +346,8 @@ static berth_status start_request(berth_port *port, berth_ticket *ticket, void *
     }
     brt_op *op = brt_op_of(ticket);
     *args_of(op) = given ? *given : (name_args){0};
-    if (brt_text_check(host, BRT_HOST_MAX) || (given && (!given->addresses || !given->capacity))) {
+    if (brt_text_check(host, BERTH_HOST_NAME_MAX) ||
+        (given && (!given->addresses || !given->capacity))) {
         return brt_op_refuse(op, BERTH_INVALID_ARGUMENT);
     }
     request *self = args_of(op)->request = calloc(1, sizeof *self + (given ? 0 : sizeof(brt_dial)));

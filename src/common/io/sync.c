@@ -388,9 +388,9 @@ void berth_lock_acquire(berth_lock *lock)
     brt_lock_take((brt_lock *)(void *)lock);
 }
 
-bool berth_lock_try_acquire(berth_lock *lock)
+berth_status berth_lock_try_acquire(berth_lock *lock)
 {
-    return brt_lock_try((brt_lock *)(void *)lock);
+    return brt_lock_try((brt_lock *)(void *)lock) ? BERTH_OK : BERTH_TIMED_OUT;
 }
 
 void berth_lock_release(berth_lock *lock)

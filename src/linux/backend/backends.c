@@ -19,8 +19,7 @@ static berth_status open_with(berth_port *port, unsigned supported)
     port->holds_sends = brt_exit_hook() && (allowed >> BRT_BATCHED_SENDS & 1);
     port->batches = allowed >> BRT_RING & 1;
     port->traits = 1 << BERTH_TRAIT_INLINE_SENDS | 1 << BERTH_TRAIT_EXACT_CUT_SENDS |
-                   1 << BERTH_TRAIT_LOCAL_HALF_CLOSE | 1 << BERTH_TRAIT_EXACT_STATS |
-                   1 << BERTH_TRAIT_DISK_WAIT_SAFE;
+                   1 << BERTH_TRAIT_LOCAL_HALF_CLOSE | 1 << BERTH_TRAIT_EXACT_STATS;
     return brt_sched_open(port, allowed);
 }
 

@@ -99,11 +99,12 @@ static brt_result failed_lookup(int error)
     return (brt_result){.status = status, .native_error = error};
 }
 
-brt_result brt_name_of_address(const berth_address *address, char name[BRT_HOST_MAX + 1])
+brt_result brt_name_of_address(const berth_address *address, char name[BERTH_HOST_NAME_MAX + 1])
 {
     brt_sockaddr native;
     socklen_t length = brt_sockaddr_from(address, &native);
-    int error = getnameinfo(&native.any, length, name, BRT_HOST_MAX + 1, NULL, 0, NI_NAMEREQD);
+    int error =
+        getnameinfo(&native.any, length, name, BERTH_HOST_NAME_MAX + 1, NULL, 0, NI_NAMEREQD);
     return error ? failed_lookup(error) : brt_outcome(BERTH_OK, strlen(name));
 }
 

@@ -89,8 +89,7 @@ static berth_status open_port(berth_port *port, const char **why)
     port->backend_state = iocp;
     port->wheel_count = 1;
     port->holds_sends = iocp->features & BRT_GATHER;
-    port->traits = 1U << BERTH_TRAIT_DISK_WAIT_SAFE;
-    port->traits |= iocp->features & BRT_SKIP_ON_SUCCESS ? 1U << BERTH_TRAIT_INLINE_SENDS : 0;
+    port->traits = iocp->features & BRT_SKIP_ON_SUCCESS ? 1U << BERTH_TRAIT_INLINE_SENDS : 0;
 
     code = make_completion_port(port->concurrency, &iocp->port);
     code = code ? code : make_completion_port(MAXLONG, &iocp->empty_port);

@@ -100,7 +100,7 @@ brt_result brt_resolve_host(const char *host, berth_address *addresses, size_t c
     return brt_result_of(count ? 0 : WSANO_DATA, count);
 }
 
-brt_result brt_name_of_address(const berth_address *address, char name[BRT_HOST_MAX + 1])
+brt_result brt_name_of_address(const berth_address *address, char name[BERTH_HOST_NAME_MAX + 1])
 {
     SOCKADDR_INET native;
     int length = brt_address_to_native(address, &native);
@@ -110,7 +110,7 @@ brt_result brt_name_of_address(const berth_address *address, char name[BRT_HOST_
     if (code) {
         return brt_result_of(code, 0);
     }
-    int size = WideCharToMultiByte(CP_UTF8, 0, wide, -1, name, BRT_HOST_MAX + 1, NULL, NULL);
+    int size = WideCharToMultiByte(CP_UTF8, 0, wide, -1, name, BERTH_HOST_NAME_MAX + 1, NULL, NULL);
     return size ? brt_outcome(BERTH_OK, (uint64_t)size - 1)
                 : brt_failure(BERTH_NAME_TOO_LONG, GetLastError());
 }

@@ -114,7 +114,6 @@ TEST(port, traits_follow_the_backend)
     CHECK_EQ(berth_port_has(port, BERTH_TRAIT_EXACT_CUT_SENDS), !on_windows());
     CHECK_EQ(berth_port_has(port, BERTH_TRAIT_LOCAL_HALF_CLOSE), !on_windows());
     CHECK_EQ(berth_port_has(port, BERTH_TRAIT_EXACT_STATS), !on_windows());
-    CHECK(berth_port_has(port, BERTH_TRAIT_DISK_WAIT_SAFE));
     CHECK(!berth_port_has(port, (berth_trait)31));
     CHECK(!berth_port_has(port, (berth_trait)1000));
     CHECK_OK(berth_port_destroy(port));

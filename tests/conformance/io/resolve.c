@@ -42,7 +42,7 @@ TEST_WITH_WORKERS(resolve, loopback_address_gives_a_name_that_fits_or_is_refused
 {
     berth_port *port = port_with_workers(workers);
     berth_address address = loopback(BERTH_IPV4, 80), mapped;
-    char name[BERTH_HOST_NAME_MAX], again[BERTH_HOST_NAME_MAX];
+    char name[BERTH_HOST_NAME_MAX + 1], again[BERTH_HOST_NAME_MAX + 1];
     struct op op = {0};
     AWAIT_OK(&op, berth_resolve_address(port, op_ticket(&op), name, &address, name, sizeof name));
     size_t length = strlen(name);

@@ -233,8 +233,8 @@ TEST(plain_lock, admits_one_thread_at_a_time)
 {
     struct tally tally = {0};
     struct thread *threads[4];
-    CHECK(berth_lock_try_acquire(&tally.lock));
-    CHECK(!berth_lock_try_acquire(&tally.lock));
+    CHECK_OK(berth_lock_try_acquire(&tally.lock));
+    CHECK_STATUS(berth_lock_try_acquire(&tally.lock), BERTH_TIMED_OUT);
     for (size_t i = 0; i < COUNT_OF(threads); i++)
         threads[i] = thread_start(count_under_lock, &tally);
     berth_lock_release(&tally.lock);
