@@ -59,14 +59,40 @@ static void replace_threads(void *server)
     }
 }
 
+/* The port runs only when its pollable says so, so a wake-up that is lost stalls the round. Another
+ * port is the loop. */
+static void guest_loop(void *server)
+{
+    (void)server;
+    berth_port *port = soak_load(&soak.port), *host;
+    berth_native pollable;
+    berth_handle *watched;
+    SOAK_CHECK(berth_port_pollable(port, &pollable) == BERTH_OK);
+    SOAK_CHECK(berth_port_create(NULL, &host) == BERTH_OK);
+    SOAK_CHECK(berth_foreign_open(host, pollable, &watched) == BERTH_OK);
+    berth_status status;
+    do {
+        berth_ticket ticket = {0};
+        berth_completion ready;
+        SOAK_CHECK(berth_wait_readable(watched, &ticket) == BERTH_OK);
+        SOAK_CHECK(berth_port_wait(host, &ready, 1, NULL, BERTH_FOREVER) == BERTH_OK);
+        SOAK_CHECK(ready.status == BERTH_OK);
+        berth_port_leave(host);
+        status = berth_port_run_for(port, 0);
+    } while (status == BERTH_OK || status == BERTH_TIMED_OUT);
+    SOAK_CHECK(status == BERTH_SHUT_DOWN && soak_load(&soak.stopping));
+    SOAK_CHECK(berth_port_destroy(host) == BERTH_OK);
+}
+
 bool soak_serve(soak_random *random)
 {
-    static void (*const loops[])(void *) = {run_loop, wait_loop, replace_threads};
-    static const char *const names[] = {"berth_port_run", "loops of berth_port_wait",
-                                        "threads that come and go", "a mix of threads", "the pool"};
-    enum { MIXED = 3, POOL };
+    static void (*const loops[])(void *) = {run_loop, wait_loop, replace_threads, guest_loop};
+    static const char *const names[] = {"berth_port_run",           "loops of berth_port_wait",
+                                        "threads that come and go", "a loop on the pollable",
+                                        "a mix of threads",         "the pool"};
+    enum { GUEST = 3, MIXED, POOL };
     uint64_t way = soak_one_in(random, 3) ? POOL : soak_below(random, POOL);
-    size_t count = 1 + (size_t)soak_below(random, THREADS_MAX);
+    size_t count = way == GUEST ? 1 : 1 + (size_t)soak_below(random, THREADS_MAX);
     soak.serving = names[way];
     if (way == POOL) {
         berth_pool_options options = {.size = sizeof options,
@@ -77,7 +103,7 @@ bool soak_serve(soak_random *random)
     for (struct server *server = servers; server < servers + count; server++) {
         *server = (struct server){.random = soak_split(random)};
         server->thread =
-            thread_start(loops[way == MIXED ? soak_below(random, MIXED) : way], server);
+            thread_start(loops[way == MIXED ? soak_below(random, GUEST) : way], server);
     }
     return false;
 }

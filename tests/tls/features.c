@@ -206,3 +206,73 @@ TEST(features, bad_settings_are_refused_with_the_file_and_the_reason)
                        "protocols");
     certificates_remove();
 }
+
+enum { ROOMS = 3, PIECE = 1000, TRAFFIC = 300 * PIECE };
+
+/* An echo with two receives pending, which changes rooms at each piece. It has no lock, so the
+ * thread sanitizer checks the hand-over. */
+struct player {
+    berth_handle *stream;
+    berth_context *rooms[ROOMS];
+    uint64_t pieces, received;
+    berth_ticket tickets[2];
+    char data[2][PIECE];
+    struct latch closed;
+};
+
+static void on_left(const berth_completion *done)
+{
+    struct player *player = done->key;
+    CHECK(berth_context_current() == player->rooms[player->pieces % ROOMS]);
+    latch_raise(&player->closed);
+}
+
+static void on_piece(const berth_completion *done)
+{
+    struct player *player = done->key;
+    char *data = player->data[player->pieces % 2];
+    CHECK(berth_context_current() == player->rooms[player->pieces % ROOMS]);
+    if (player->received == TRAFFIC) {
+        CHECK_STATUS(done->status, BERTH_END_OF_STREAM);
+        if (done->ticket != &player->tickets[player->pieces % 2])
+            CHECK_OK(berth_close(player->stream, berth_with_callback(done->ticket, on_left)));
+        return;
+    }
+    CHECK_OK(done->status);
+    CHECK(done->ticket == &player->tickets[player->pieces % 2]);
+    traffic_check(data, done->bytes, player->received);
+    player->received += done->bytes;
+    CHECK_OK(berth_send_copy(player->stream, data, done->bytes));
+    CHECK_OK(berth_handle_move(player->stream, player->rooms[++player->pieces % ROOMS]));
+    CHECK_OK(berth_recv(player->stream, done->ticket, data, PIECE));
+}
+
+TEST_WITH_WORKERS(features, stream_moves_between_serial_contexts_in_the_midst_of_records)
+{
+    berth_port *port = port_with_workers(workers);
+    struct tcp_pair pair = tcp_pair_open(port);
+    struct player player = {0};
+    struct op op = {0};
+    for (size_t i = 0; i < ROOMS; i++)
+        CHECK_OK(berth_context_create_serial(port, NULL, &player.rooms[i]));
+    CHECK_OK(berth_handle_set_key(pair.server, &player));
+    CHECK_OK(berth_handle_move(pair.server, player.rooms[0]));
+    struct link link = {port, pair.client, pair.server};
+    link_cover(&link);
+    player.stream = link.reader;
+    for (size_t i = 0; i < 2; i++) {
+        berth_ticket_init(&player.tickets[i], on_piece);
+        CHECK_OK(berth_recv(player.stream, &player.tickets[i], player.data[i], PIECE));
+    }
+    for (size_t sent = 0; sent < TRAFFIC; sent += TRAFFIC / 10) {
+        send_traffic(link.writer, TRAFFIC / 10, sent);
+        receive_traffic(link.writer, TRAFFIC / 10, sent);
+    }
+    AWAIT_OK(&op, berth_half_close(link.writer, op_ticket(&op)));
+    check_ended(link.writer);
+    close_and_wait(link.writer);
+    LATCH_AWAIT(&player.closed, 1);
+    for (size_t i = 0; i < ROOMS; i++)
+        CHECK_OK(berth_context_destroy(player.rooms[i]));
+    CHECK_OK(berth_port_destroy(port));
+}

@@ -94,6 +94,34 @@ TEST_WITH_WORKERS(readiness, no_callback_follows_a_close)
     CHECK(latch_count(&library.reads) == 2 && !latch_count(&library.failures));
 }
 
+TEST(readiness, is_run_by_a_wait_and_never_returned_from_it)
+{
+    berth_port *port = port_create(1);
+    struct library library = {.port = port, .wanted = BERTH_READABLE | BERTH_WRITABLE};
+    berth_ticket ticket = {0};
+    berth_address address;
+    berth_completion batch[4];
+    size_t count;
+    CHECK_OK(berth_accept(tcp_listener_open(port, &address), &ticket));
+    library.socket = plain_connect(&address);
+    plain_stop_blocking(library.socket);
+    library.peer = wait_one(port).opened;
+    library.group = group_open(port);
+    CHECK_OK(berth_handle_serialize(library.group, NULL));
+    CHECK_OK(berth_readiness_open(library.group, library.socket, on_ready, &library,
+                                  &library.readiness));
+    CHECK_OK(berth_readiness_set(library.readiness, library.wanted));
+    CHECK_OK(berth_send(library.peer, &ticket, "12345", 5));
+    CHECK(wait_one(port).ticket == &ticket);
+    berth_time end = berth_now() + PATIENCE;
+    while (latch_count(&library.reads) < 5 || latch_count(&library.writes) < 3) {
+        CHECK_STATUS(berth_port_wait(port, batch, 4, &count, BERTH_MILLISECOND), BERTH_TIMED_OUT);
+        CHECK_LE(berth_now(), end);
+    }
+    library_finish(&library);
+    CHECK_EQ(latch_count(&library.failures), 1);
+}
+
 TEST(readiness, destroy_reports_one_cancel_and_frees_it)
 {
     struct library library = {0};
