@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/udp.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -183,6 +184,17 @@ static struct udp_pair pair_in_mid_run(void)
     return pair;
 }
 
+/* The watcher may have a thread's state open, but only for a moment. */
+static uint64_t lowest_free_descriptor(void)
+{
+    for (unsigned number = 0;; number++) {
+        char path[32], target[32] = "";
+        snprintf(path, sizeof path, "/proc/self/fd/%u", number);
+        if (readlink(path, target, sizeof target - 1) < 0 || strstr(target, "/task/"))
+            return number;
+    }
+}
+
 TEST(linux_udp, hand_over_that_lacks_a_resource_at_either_end_loses_nothing)
 {
     struct udp_pair pair = pair_in_mid_run();
@@ -197,18 +209,14 @@ TEST(linux_udp, hand_over_that_lacks_a_resource_at_either_end_loses_nothing)
     CHECK_STATUS(status, BERTH_TOO_LARGE);
     receive_run(pair.receiver, 1, 2, SIZE);
 
-    int lowest_free = dup(descriptor_of(pair.sender));
-    close(lowest_free);
-    limit_resource(RLIMIT_NOFILE, (uint64_t)lowest_free);
+    limit_resource(RLIMIT_NOFILE, lowest_free_descriptor());
     CHECK_STATUS(berth_send_socket(link.writer, op_ticket(&op), pair.receiver),
                  BERTH_TOO_MANY_HANDLES);
     limit_resource(RLIMIT_NOFILE, files.rlim_cur);
     berth_handle_retain(pair.receiver); /* so that its descriptors do not come free */
     AWAIT_OK(&op, berth_send_socket(link.writer, op_ticket(&op), pair.receiver));
 
-    lowest_free = dup(descriptor_of(pair.sender));
-    close(lowest_free);
-    limit_resource(RLIMIT_NOFILE, (uint64_t)lowest_free + 1); /* for the socket alone */
+    limit_resource(RLIMIT_NOFILE, lowest_free_descriptor() + 1); /* for the socket alone */
     AWAIT_STATUS(&op, berth_recv_socket(link.reader, op_ticket(&op)), BERTH_TOO_MANY_HANDLES);
     limit_resource(RLIMIT_NOFILE, files.rlim_cur);
     berth_handle_release(pair.receiver);

@@ -3,7 +3,9 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <netinet/in.h>
 #include <pthread.h>
 #include <sched.h>
@@ -243,9 +245,29 @@ size_t process_threads(void)
     return count_entries("/proc/self/task");
 }
 
+/* Gives false if the watcher had a thread's state open, as it may at any time, for a moment. */
+static bool count_descriptors(size_t *count)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    CHECK(folder);
+    bool settled = true;
+    *count = 0;
+    for (struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
+        char target[PATH_MAX] = "";
+        if (readlinkat(dirfd(folder), entry->d_name, target, sizeof target - 1) > 0)
+            ++*count;
+        settled &= fnmatch("/proc/*/task/*/stat", target, 0) != 0;
+    }
+    closedir(folder);
+    --*count; /* the one that read the list */
+    return settled;
+}
+
 size_t process_descriptors(void)
 {
-    return count_entries("/proc/self/fd") - 1; /* without the one that reads the list */
+    size_t count;
+    EVENTUALLY(count_descriptors(&count));
+    return count;
 }
 
 uint64_t process_id(void)
