@@ -1,3 +1,4 @@
+/* From OpenSSL's errors to statuses and reasons. */
 #include "internal.h"
 
 #include <errno.h>

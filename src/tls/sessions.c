@@ -1,3 +1,4 @@
+/* Resuming sessions. */
 #include "internal.h"
 
 #include <stdlib.h>
@@ -40,7 +41,8 @@ static int64_t cut_at_expiry(int64_t ends, const X509 *certificate)
     return expiry < ends ? expiry : ends;
 }
 
-/* After a full handshake. One's own certificate counts too, for a peer that does not look. */
+/* After a full handshake. Our own certificate's expiry counts too, in case the peer does not check
+ * it. */
 static int64_t end_of_proof(const SSL *ssl, int64_t ends)
 {
     const STACK_OF(X509) *chain = SSL_get0_verified_chain(ssl);

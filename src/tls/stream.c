@@ -11,7 +11,8 @@
 
 #define METHOD_NAME "berth wire"
 
-/* It never reports an end: berth knows one without close_notify for what it is. */
+/* It never reports the end of the stream: berth itself turns an end without close_notify into
+ * BERTH_STREAM_CUT. */
 static int read_wire(BIO *bio, char *data, size_t size, size_t *count)
 {
     const brt_tls_link *link = BIO_get_data(bio);
@@ -93,7 +94,7 @@ static berth_status leave(brt_tls_stream *self, int result)
 static berth_status handshake(void *state, berth_wire *wire, bool *done)
 {
     brt_tls_stream *self = state;
-    /* Until a client speaks, it costs no buffers. */
+    /* OpenSSL allocates no buffers until the client has sent something. */
     if (self->tls->is_server && !berth_wire_input(wire).size) {
         return BERTH_OK;
     }
@@ -339,8 +340,7 @@ berth_status berth_tls_accept(berth_tls *server, berth_handle *stream, berth_han
     return berth_tls_accept_after(server, stream, NULL, 0, secured);
 }
 
-/* ---- Describing ----
- * Looking at a stream's TLS state. */
+/* ---- Describing ---- */
 
 /* A part of a subject could be taken for another subject, so it is whole or absent. */
 static void describe_peer(const SSL *ssl, char *text, size_t size)

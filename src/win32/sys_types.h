@@ -67,7 +67,7 @@ void *brt_thread_copy_of(const void *original);
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* The kernel takes a client only for an AcceptEx that waits: see io/net/accept.h. */
+/* The kernel takes a client only for an AcceptEx that waits: see io/socket.h. */
 #define BRT_ACCEPTS_OVERLAP 1
 
 #endif

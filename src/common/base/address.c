@@ -1,3 +1,4 @@
+/* IP addresses: making, parsing and printing them. */
 #include "base/arguments.h"
 #include "base/sys.h"
 

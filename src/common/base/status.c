@@ -1,3 +1,4 @@
+/* The names and messages of statuses. */
 #include "base/sys.h"
 
 #define TEXT(value) #value

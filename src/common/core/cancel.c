@@ -1,7 +1,7 @@
-/* A canceller finds the port through the ticket, so it cannot take a reference to the port before
- * it touches the port's memory. Instead it holds one of the process's gates, chosen by its thread,
- * from before it last reads the ticket until it has done. A destroy passes through every gate once
- * nothing is pending. A gate's lock comes before a home's. */
+/* Cancelling. A canceller finds the port through the ticket, so it cannot take a reference to the
+ * port before it touches the port's memory. Instead it holds one of the process's gates, chosen by
+ * its thread, from before it last reads the ticket until it has done. A destroy passes through
+ * every gate once nothing is pending. A gate's lock comes before a home's. */
 #include "core/core.h"
 
 #include "core/inner.h"
@@ -58,7 +58,7 @@ void brt_op_stop(brt_op *op, berth_status reason)
     }
     if (op->status) {
         if (op->phase == BRT_WAITING) {
-            brt_op_conclude(op); /* it was to fail when its turn came */
+            brt_op_conclude(op); /* it was already marked to fail */
         }
         return;
     }
@@ -73,7 +73,8 @@ static bool is_spared(const brt_op *op, unsigned spared)
     return op->status || brt_op_is(op, spared);
 }
 
-/* Those behind the first are only marked, so that they complete in order. */
+/* Only the first operation is stopped. Those behind it are marked, so that they complete in order.
+ */
 static void stop_ordered(berth_handle *handle, unsigned queue, unsigned spared)
 {
     brt_list *list = &handle->queues[queue];
@@ -87,7 +88,7 @@ static void stop_ordered(berth_handle *handle, unsigned queue, unsigned spared)
     }
 }
 
-/* Had a held send been made at once, so would those behind it. They get that chance first. */
+/* Try held sends once before stopping them, as they would have been tried without the hold. */
 void brt_handle_stop_ops(berth_handle *handle, unsigned spared)
 {
     stop_ordered(handle, BRT_INBOUND, spared);
@@ -103,22 +104,22 @@ void brt_handle_stop_ops(berth_handle *handle, unsigned spared)
 }
 
 /* An operation as it was a moment ago. */
-typedef struct sighting {
+typedef struct snapshot {
     brt_op *op;
     uint64_t word;
     brt_home *home; /* null if it was not pending, or has been delivered and the ticket zeroed */
-} sighting;
+} snapshot;
 
-static sighting sight(berth_ticket *ticket, berth_id id)
+static snapshot take_snapshot(berth_ticket *ticket, berth_id id)
 {
     brt_op *op = brt_op_of(ticket);
     uint64_t pending = id << BRT_STATE_BITS | BRT_PENDING;
     bool found = !(id >> (64 - BRT_STATE_BITS)) && atomic_load(&op->word) == pending;
-    return (sighting){op, pending, found ? brt_load_relaxed(&op->home) : NULL};
+    return (snapshot){op, pending, found ? brt_load_relaxed(&op->home) : NULL};
 }
 
 /* Locks the operation's home, if it is still pending. */
-static inline berth_status lock_if_pending(sighting seen)
+static inline berth_status lock_if_pending(snapshot seen)
 {
     if (!seen.home || brt_port_inherited(seen.home->port)) {
         return seen.home ? BERTH_FORKED : BERTH_NOT_PENDING;
@@ -138,7 +139,7 @@ static berth_status stop_cancelled(brt_op *op, const void *unused)
     return BERTH_OK;
 }
 
-static inline berth_status act_on(sighting seen, brt_op_action *act, const void *argument)
+static inline berth_status act_on(snapshot seen, brt_op_action *act, const void *argument)
 {
     berth_status status = lock_if_pending(seen);
     if (!status) {
@@ -150,7 +151,7 @@ static inline berth_status act_on(sighting seen, brt_op_action *act, const void 
 
 void brt_cancel_inner(berth_ticket *ticket)
 {
-    sighting seen = sight(ticket, berth_ticket_id(ticket));
+    snapshot seen = take_snapshot(ticket, berth_ticket_id(ticket));
     if (seen.home && brt_parent_holds(seen.op->parent, seen.home)) {
         brt_op_stop(seen.op, BERTH_CANCELLED);
     } else {
@@ -170,12 +171,12 @@ static bool is_own_wheel(const brt_home *home)
 BRT_HOT berth_status if_pending(berth_ticket *ticket, berth_id id, brt_op_action *act,
                                 const void *argument)
 {
-    sighting seen = sight(ticket, id);
+    snapshot seen = take_snapshot(ticket, id);
     if (!seen.home || is_own_wheel(seen.home)) {
         return act_on(seen, act, argument);
     }
     brt_lock *gate = enter_gate();
-    seen = sight(ticket, id); /* the first sighting may be of a freed port */
+    seen = take_snapshot(ticket, id); /* the first snapshot may be of a freed port */
     berth_status status = act_on(seen, act, argument);
     brt_lock_drop(gate);
     return status;

@@ -1,3 +1,4 @@
+/* Closing a handle, once its last reference has gone. */
 #include "core/core.h"
 
 #include "core/serial.h"

@@ -28,7 +28,8 @@ static inline berth_status brt_op_claim(berth_ticket *ticket, const brt_provider
                                                  memory_order_relaxed)) {
         return BERTH_IN_USE;
     }
-    /* A task's ticket always asks for inline completion, so others pay for no look at the task. */
+    /* A task's ticket always asks for inline completion, so only such tickets are checked for a
+     * stopped task. */
     berth_status refusal = op->flags & BRT_WANTS_INLINE ? brt_await_refusal(op) : BERTH_OK;
     if (refusal && !(provider->traits & BRT_FREES_HANDLE)) {
         atomic_store_explicit(&op->word, BRT_FREE, memory_order_release); /* as brt_op_free */
@@ -132,7 +133,7 @@ void brt_op_conclude(brt_op *op);
 /* Starts again those of one kind that only wait, on the unordered list. */
 void brt_handle_retry(berth_handle *handle, const brt_provider *provider);
 
-/* What a handle makes of the failure of one of its operations. */
+/* Records in the handle that one of its operations has failed. */
 void brt_handle_note_failure(berth_handle *handle, const brt_op *op);
 
 /* Queues the completion of an operation that is on no list or wheel. */
@@ -250,7 +251,7 @@ void brt_handle_free(berth_handle *handle);
 /* Closes and frees a handle that has nothing in flight. */
 void brt_handle_discard(berth_handle *handle);
 
-/* ---- Waiting in line ----
+/* ---- Wait queues ----
  * A queue of pending operations that wait for something other than the backend. Its lock comes
  * after any home's, so taking an operation out by way of the list needs care. */
 
@@ -259,8 +260,8 @@ typedef struct brt_wait_queue {
     brt_list ops;
 } brt_wait_queue;
 
-/* With `inner` held, and keeping `op` pending, takes the lock of its home. If that is taken, it
- * lets go of `inner` until the home is free, and gives false: `op` may then be gone. */
+/* Locks the home of `op` while holding `inner`, the lock that keeps `op` pending. If the home is
+ * busy, it drops `inner` until the home is free, and gives false: `op` may then be gone. */
 static inline bool brt_lock_home_under(brt_op *op, brt_lock *inner)
 {
     brt_home *home = brt_load_relaxed(&op->home);

@@ -221,7 +221,7 @@ void brt_held_flush(brt_worker *worker)
 {
     bool own = brt_here()->serving == worker;
     if (own) {
-        worker->backlog = false; /* or what the flush starts could be held, and left behind */
+        worker->backlog = false; /* so that steps which the flush starts are not held again */
         worker->flushing = true;
     }
     make_steps(worker);

@@ -1,3 +1,4 @@
+/* A handle's lists of operations, and queueing their completions. */
 #include "core/core.h"
 
 #include "core/serial.h"
@@ -42,7 +43,7 @@ void brt_op_finish(brt_op *op)
     }
 }
 
-/* Nobody waits for a copy, so its failure stays with the stream. */
+/* A copied send has no ticket to report its failure, so the stream records it. */
 void brt_handle_note_failure(berth_handle *handle, const brt_op *op)
 {
     if (left_hole(op)) {
@@ -63,7 +64,7 @@ static void fail_those_behind(const berth_handle *handle, const brt_op *failed)
          link = brt_list_next(list, link)) {
         brt_op *op = BRT_OP_OF(link);
         if (op->status) {
-            return; /* it fails the rest in its turn */
+            return; /* that one fails the operations behind it */
         }
         if (brt_op_is(op, BRT_LEAVES_HOLE)) {
             op->status = (uint8_t)brt_hole_status(handle);

@@ -67,7 +67,8 @@ static brt_ready take_waiting_of(brt_serial *serial, const berth_handle *handle)
     return taken;
 }
 
-/* The caller occupies `from`. The handle's lock keeps new completions behind those that waited. */
+/* The caller occupies `from`. Holding the handle's lock queues new completions behind the ones that
+ * are moved. */
 static void carry_out(brt_serial *from, move *asked)
 {
     berth_handle *handle = asked->handle;

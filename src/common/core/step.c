@@ -1,3 +1,4 @@
+/* Driving an operation from step to step. */
 #include "core/core.h"
 
 #include "objects/worker.h"

@@ -1,3 +1,4 @@
+/* A port's timer wheels. */
 #include "core/core.h"
 
 #include "objects/backend.h"
@@ -108,8 +109,9 @@ void brt_op_rearm(brt_op *op, berth_time when)
     brt_lock_drop(&wheel->home.lock);
 }
 
-/* Its neighbours on the wheel are seldom in the cache, and taking a lock waits for earlier stores.
- * So they are written last, when the ticket may be the program's again. */
+/* The timer's neighbours in the wheel are seldom cached, and taking a lock waits for earlier
+ * stores. So they are unlinked last, from a copy of the link, since the program may have the ticket
+ * back by then. */
 void brt_conclude_on_wheel(brt_op *op)
 {
     brt_wheel *wheel = BERTH_CONTAINER_OF(brt_load_relaxed(&op->home), brt_wheel, home);

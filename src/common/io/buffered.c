@@ -16,12 +16,12 @@ typedef struct brt_bytes {
     size_t start, size;
 } brt_bytes;
 
-static inline char *brt_bytes_data(const brt_bytes *bytes)
+static inline char *bytes_data(const brt_bytes *bytes)
 {
     return bytes->block ? bytes->block + bytes->start : NULL;
 }
 
-static inline void brt_bytes_drop(brt_bytes *bytes, size_t size)
+static inline void bytes_drop(brt_bytes *bytes, size_t size)
 {
     bytes->start += size;
     bytes->size -= size;
@@ -37,7 +37,7 @@ static bool move_to_block_of(brt_bytes *bytes, size_t capacity)
         return false;
     }
     if (bytes->size) {
-        memcpy(block, brt_bytes_data(bytes), bytes->size);
+        memcpy(block, bytes_data(bytes), bytes->size);
     }
     free(bytes->block);
     *bytes = (brt_bytes){block, capacity, 0, bytes->size};
@@ -52,7 +52,7 @@ static bool bytes_grow(brt_bytes *bytes, size_t more)
 }
 
 /* Adds `size` bytes, at least one, for the caller to fill. Gives null without memory. */
-static inline char *brt_bytes_extend(brt_bytes *bytes, size_t size)
+static inline char *bytes_extend(brt_bytes *bytes, size_t size)
 {
     if (size > bytes->capacity - bytes->start - bytes->size && !bytes_grow(bytes, size)) {
         return NULL;
@@ -117,7 +117,7 @@ BRT_ARGS(read_args, reader_args_of);
 
 static void take(reader_state *self, size_t size)
 {
-    brt_bytes_drop(&self->bytes, size);
+    bytes_drop(&self->bytes, size);
     self->scanned = self->scanned > size ? self->scanned - size : 0;
 }
 
@@ -132,7 +132,7 @@ static bool give(brt_op *op, char *data, size_t size)
 /* Moves `scanned` to where the delimiter is, or may yet turn out to be. Gives true if it is. */
 static bool scan(reader_state *self)
 {
-    const char *data = brt_bytes_data(&self->bytes);
+    const char *data = bytes_data(&self->bytes);
     size_t size = self->bytes.size;
     while (self->scanned < size) {
         const char *found = memchr(data + self->scanned, self->delimiter[0], size - self->scanned);
@@ -150,7 +150,7 @@ static bool scan(reader_state *self)
 static bool answer_delimited(reader_state *self, brt_op *op)
 {
     bool found = scan(self);
-    char *data = brt_bytes_data(&self->bytes);
+    char *data = bytes_data(&self->bytes);
     size_t length = self->scanned;
     length -= self->wish == LINE && length && data[length - 1] == '\r';
     if (length > self->amount) {
@@ -170,7 +170,7 @@ static bool answer_delimited(reader_state *self, brt_op *op)
 /* Gives true, with the operation's status and bytes set, if the buffered bytes decide it. */
 static bool answer(reader_state *self, brt_op *op)
 {
-    char *data = brt_bytes_data(&self->bytes);
+    char *data = bytes_data(&self->bytes);
     if (self->lost_bytes) {
         op->status = BERTH_NO_MEMORY;
         return true;
@@ -191,7 +191,7 @@ static bool answer(reader_state *self, brt_op *op)
 /* Gives true if the operation is over. */
 static bool absorb(reader_state *self, brt_op *op, const void *data, size_t size)
 {
-    char *room = brt_bytes_extend(&self->bytes, size);
+    char *room = bytes_extend(&self->bytes, size);
     if (room) {
         memcpy(room, data, size);
     }
@@ -217,7 +217,7 @@ static brt_next advance(brt_op *op, brt_result result)
     read_args *args = reader_args_of(op);
     void *buffer = args->recv.buffer;
     args->recv.buffer = NULL;
-    op->progress = 0; /* to the system, the next step is a new receive */
+    op->progress = 0; /* the system treats the next step as a new receive */
     bool over = absorb(args->reader, op, buffer, (size_t)result.bytes);
     berth_buffer_release(args->recv.pool, buffer);
     return over ? BRT_OVER : BRT_GO_ON;
@@ -251,7 +251,7 @@ static void on_file_read(brt_parent *parent, const berth_completion *read)
     }
 }
 
-/* A file's read ends by itself, and keeps what it got. */
+/* A file read is not cancelled: it finishes by itself, and its bytes are kept. */
 static bool leave_running(brt_op *op)
 {
     (void)op;
@@ -284,7 +284,7 @@ static const brt_provider file_provider = {
     .withdraw = leave_running,
 };
 
-/* This needs no budget: whatever fills the buffer goes through the queue. */
+/* Inline reads need no limit, since the receive that refills the buffer goes through the queue. */
 static bool complete_inline(reader_state *self, brt_op *op)
 {
     berth_handle *source = self->source;
@@ -383,7 +383,7 @@ berth_buffer berth_reader_peek(const berth_reader *reader)
 {
     const reader_state *self = reader_state_of(reader);
     return check_idle(self) ? (berth_buffer){0}
-                            : (berth_buffer){brt_bytes_data(&self->bytes), self->bytes.size};
+                            : (berth_buffer){bytes_data(&self->bytes), self->bytes.size};
 }
 
 berth_status berth_reader_consume(berth_reader *reader, size_t size)
@@ -434,9 +434,9 @@ berth_status berth_reader_init(berth_reader *reader, berth_handle *source, berth
 
 typedef struct writer_state {
     berth_handle *stream;
-    atomic_bool flushing; /* from a flush's start until its delivery */
-    berth_status doomed;  /* the flush's own: the failure that it found */
-    brt_lock lock;        /* guards the rest */
+    atomic_bool flushing;       /* from a flush's start until its delivery */
+    berth_status found_failure; /* the failure that the flush found as it started */
+    brt_lock lock;              /* guards the rest */
     berth_status failure;
     size_t limit;
     brt_bytes filling, sending;
@@ -470,7 +470,7 @@ static void admitted(brt_op *op)
     brt_lock_take(&self->lock);
     brt_bytes block = self->sending = self->filling;
     self->filling = (brt_bytes){0};
-    self->doomed = self->failure;
+    self->found_failure = self->failure;
     brt_lock_drop(&self->lock);
     writer_args_of(op)->send =
         (brt_send_args){brt_cursor_over(block.block, block.size), block.size};
@@ -479,8 +479,8 @@ static void admitted(brt_op *op)
 
 static brt_next writer_start(brt_op *op)
 {
-    berth_status doomed = writer_args_of(op)->writer->doomed;
-    return doomed ? brt_op_end(op, doomed, 0) : brt_send_start(op);
+    berth_status found_failure = writer_args_of(op)->writer->found_failure;
+    return found_failure ? brt_op_end(op, found_failure, 0) : brt_send_start(op);
 }
 
 static void clean_up(brt_op *op)
@@ -549,7 +549,7 @@ static inline berth_status append(writer_state *self, const berth_buffer *buffer
     if (!total) {
         return BERTH_OK;
     }
-    char *next = brt_bytes_extend(&self->filling, total);
+    char *next = bytes_extend(&self->filling, total);
     for (size_t i = 0; next && i < count; i++) {
         if (buffers[i].size) {
             memcpy(next, buffers[i].data, buffers[i].size);

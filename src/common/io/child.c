@@ -87,7 +87,7 @@ static berth_status add(brt_passing *self, const berth_port *port, const berth_p
 }
 
 /* Checks and copies the objects, and reserves their handles. `self` starts all zero. However this
- * ends, take the handles, and free `self`, which may be done twice. */
+ * ends, the caller takes the handles and frees `self`. */
 static berth_status passing_begin(brt_passing *self, berth_port *port, const berth_passed *given,
                                   size_t count)
 {
@@ -134,8 +134,7 @@ static void passing_conclude(berth_handle *const *handles, size_t count, bool st
     }
 }
 
-/* Checks and copies the objects, and reserves their handles. `self` starts all zero. However this
- * ends, take the handles, and free `self`, which may be done twice. */
+/* It may be called twice. */
 static void passing_free(brt_passing *self)
 {
     for (size_t i = 0; i < self->count; i++) {
@@ -335,7 +334,8 @@ static void command_free(brt_command *command)
 /* ---- A running child ----
  * What can be done with a child that has started. */
 
-/* Where an exit has to be looked for, the pause grows with the time since anything happened. */
+/* Where an exit has to be polled for, the pause is this fraction of the time since the child's
+ * start or last signal. */
 #define PAUSE_SHARE 8
 #define PAUSE_MIN (200 * BERTH_MICROSECOND)
 #define PAUSE_MAX (100 * BERTH_MILLISECOND)
@@ -461,7 +461,7 @@ typedef struct spawn_args {
 
 BRT_KEYED_ARGS(spawn_args, args_of);
 
-/* The handle comes first, so that nothing can fail once the child runs. */
+/* The handle is made first, so that nothing can fail once the child runs. */
 static brt_result start_child(berth_port *port, spawn_args *args)
 {
     if (!(args->command->flags & BERTH_PROCESS_DETACHED)) {
@@ -491,7 +491,7 @@ static brt_next start(brt_op *op)
     return brt_blocking_submit(&brt_op_port(op)->threads->files, op, perform);
 }
 
-/* A child that has started is handed over, even after a late cancel. */
+/* A child that has started is reported as a success, even if a cancel came meanwhile. */
 static brt_next spawn_advance(brt_op *op, brt_result result)
 {
     op->done = result.bytes;

@@ -33,8 +33,7 @@ void brt_passed_close(const brt_passed *passed);
 /* What the object is to the child. */
 berth_native brt_passed_value(const brt_passed *passed);
 
-/* ---- Commands ----
- * What a child is to be: the program's options, checked and copied. */
+/* ---- Commands ---- */
 
 #define BRT_STDIO_COUNT 3
 

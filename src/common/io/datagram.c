@@ -160,10 +160,10 @@ static bool can_send_with(const berth_handle *socket, const berth_datagram_info 
            !memcmp(info->reserved, zeros, sizeof zeros);
 }
 
-/* `objection` is what the caller has found wrong, if anything. */
+/* `refusal` is the error that the caller found in the arguments, or BERTH_OK. */
 static berth_status start_batch(berth_handle *socket, berth_ticket *ticket,
                                 const brt_provider *provider, brt_batch_args batch,
-                                berth_status objection)
+                                berth_status refusal)
 {
     berth_status status = brt_op_claim(ticket, provider);
     if (status) {
@@ -179,7 +179,7 @@ static berth_status start_batch(berth_handle *socket, berth_ticket *ticket,
     }
     brt_op *op = brt_op_of(ticket);
     *brt_batch_args_of(op) = batch;
-    return brt_start_on_handle(socket, op, objection ? objection : brt_unless(valid));
+    return brt_start_on_handle(socket, op, refusal ? refusal : brt_unless(valid));
 }
 
 berth_status berth_recv_batch(berth_handle *socket, berth_ticket *ticket, berth_datagram *datagrams,
@@ -406,8 +406,8 @@ static bool goes_by_ipv4(berth_handle *handle, const berth_address *to)
     return handle->is.family == BERTH_IPV4 || is_mapped(to) || is_mapped(&peer);
 }
 
-/* Beside a source, an interface would override the routes, and a reply may have to leave by another
- * one than its request came in on. */
+/* The interface is left out when a source address is given. It would override the routes, and a
+ * reply may have to leave by another interface than its request came in on. */
 brt_departure brt_departure_of(berth_handle *handle, const brt_batch_args *batch, size_t index)
 {
     const berth_datagram_info *info = batch->infos ? &batch->infos[index] : NULL;

@@ -4,8 +4,7 @@
 
 #include "io/system.h"
 
-/* ---- Datagrams ----
- * Datagrams, one at a time or in batches. */
+/* ---- Datagrams ---- */
 
 typedef struct brt_recv_from_args {
     berth_buffer into;
@@ -106,7 +105,7 @@ typedef struct brt_unread {
     size_t at, end;
 } brt_unread;
 
-/* More than any socket's come to. */
+/* More than the unread datagrams of any socket can add up to. */
 #define BRT_UNREAD_MAX ((size_t)4 << 20)
 
 /* Moves what is left of a message to the end. Gives BERTH_NO_MEMORY, with both as they were. */
@@ -121,7 +120,7 @@ size_t brt_unread_take(brt_unread *unread, const brt_batch_args *batch);
 brt_unread *brt_unread_of(berth_handle *socket);
 berth_status brt_unread_pack(berth_handle *socket);
 
-/* Notes where a message came to. `bytes` is an address of `family`. */
+/* Records the local address that a message was sent to. `bytes` is an address of `family`. */
 void brt_message_came_to(brt_message *message, unsigned family, const void *bytes,
                          uint32_t interface_index, bool broadcast);
 

@@ -49,7 +49,7 @@ berth_status berth_link_read(berth_port *port, berth_ticket *ticket, void *key, 
 static const brt_provider list_provider = {
     .name = "directory_list",
     .handles = BRT_ON(DIRECTORY),
-    .queue = BRT_OUTBOUND, /* flushes have the other one */
+    .queue = BRT_OUTBOUND, /* flushes use the other list */
     BRT_SYSTEM_STEPS(brt_system_list),
     .start = brt_step_start,
     .advance = brt_step_advance,

@@ -39,8 +39,7 @@ static inline bool brt_is_dots(const char *name)
     return name[0] == '.' && (!name[1] || (name[1] == '.' && !name[2]));
 }
 
-/* ---- Spreading ----
- * Spreading a step's many small calls over several file threads. */
+/* ---- Spreading ---- */
 
 typedef void brt_spread_function(const brt_op *op, size_t index);
 
@@ -48,8 +47,7 @@ typedef void brt_spread_function(const brt_op *op, size_t index);
  * have ended. It never waits for a thread to become free. */
 void brt_spread(const brt_op *op, size_t count, brt_spread_function *function);
 
-/* ---- Temporary names ----
- * Making a file or a directory under a new name. */
+/* ---- Temporary names ---- */
 
 /* How many characters at the end of `pattern` a step replaces. They start as 'X'. */
 #define BRT_RANDOM_CHARACTERS 6

@@ -192,8 +192,7 @@ extern const brt_system_op brt_system_lock, brt_system_unlock;
 typedef void brt_range_unlock(const berth_handle *file, uint64_t offset, uint64_t size);
 bool brt_locks_forget(const berth_handle *file, brt_range_unlock *unlock);
 
-/* ---- Storage ----
- * A file's size and its space on the disk, and copies. */
+/* ---- Storage ---- */
 
 /* The most that one step zeroes or copies, so that a cancel is soon noticed. */
 #define BRT_STORAGE_STEP_MAX ((uint64_t)64 << 20)

@@ -1,6 +1,7 @@
-/* The systems differ on ranges of one handle that overlap, so berth keeps each handle's ranges and
- * lets none overlap. A handle has no room for them: they are in a table of the port's, whose lock
- * guards only its chains. The handle's own lock guards its record. */
+/* Locks on ranges of a file. The systems differ on ranges of one handle that overlap, so berth
+ * keeps each handle's ranges and lets none overlap. A handle has no room for them: they are in a
+ * table of the port's, whose lock guards only its chains. The handle's own lock guards its record.
+ */
 #include "io/file.h"
 
 #include <stdlib.h>
@@ -39,7 +40,7 @@ typedef struct lock_table {
 
 static void close_table(brt_part *part)
 {
-    (void)part; /* each record went with its handle */
+    (void)part; /* each record was freed with its handle */
 }
 
 static const brt_part_type table_type = {sizeof(lock_table), close_table};
@@ -194,7 +195,7 @@ static void settle(const brt_op *op, bool held)
     }
 }
 
-/* Linux demands this access, so every system does. */
+/* Linux requires this access for the lock, so berth requires it on every system. */
 static brt_next start_lock(brt_op *op)
 {
     bool shared = brt_range_args_of(op)->flags & BERTH_LOCK_SHARED;
@@ -216,7 +217,7 @@ static brt_next advance_lock(brt_op *op, brt_result result)
     while (pause < shared_pause) {
         pause *= 2;
     }
-    /* Pauses end on common beats, so that the waiters share their wake-ups. */
+    /* Pauses end at multiples of their length, so that the waiters wake together. */
     return brt_op_pause(op, pause - berth_now() % pause, BERTH_OK);
 }
 

@@ -1,5 +1,5 @@
-/* Each change to a range is a series of steps on file threads, and then a flush if the file is
- * write-through. */
+/* A file's size and space, and copies. Each change to a range is a series of steps on file threads,
+ * and then a flush if the file is write-through. */
 #include "io/file.h"
 
 #include "core/core.h"

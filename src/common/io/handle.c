@@ -82,8 +82,7 @@ berth_status berth_terminal_size(berth_handle *terminal, uint32_t *columns, uint
     return status;
 }
 
-/* ---- Serial contexts ----
- * Making serial contexts, and putting handles and tasks in them. */
+/* ---- Serial contexts ---- */
 
 static const brt_provider move_provider = {.name = "post"};
 

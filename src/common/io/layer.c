@@ -64,15 +64,10 @@ struct berth_wire {
     berth_ticket other; /* the blocking call; a file's read; the close of the stream beneath */
 };
 
-static inline berth_wire *brt_wire_of(const berth_handle *handle)
+static inline berth_wire *wire_of(const berth_handle *handle)
 {
     return BERTH_CONTAINER_OF(brt_overlay_of(handle), berth_wire, base);
 }
-
-/* These are in wire.c. */
-
-extern const brt_transport brt_wire_transport;
-extern const brt_provider brt_handshake_provider;
 
 /* ---- Steps ---- */
 
@@ -81,8 +76,8 @@ extern const brt_provider brt_handshake_provider;
 /* The most of the program's bytes that go into one send on the stream beneath. */
 #define BATCH (2 * BRT_PIECE)
 
-/* A peer can make a layer answer it, and never read the answers. So reading stops while more than
- * this is unsent. */
+/* Stop reading while more than this is unsent: a peer could make the layer reply, and never read
+ * the replies. */
 #define ANSWERS_MAX ((size_t)64 * 1024)
 
 /* How often a close tries again to have the layer finish. */
@@ -92,7 +87,7 @@ static const brt_result waits = {.status = BRT_SUBMITTED_STEP};
 
 static berth_wire *wire_for(const brt_op *op)
 {
-    return brt_wire_of(brt_op_handle(op));
+    return wire_of(brt_op_handle(op));
 }
 
 static berth_port *port_of(const berth_wire *wire)
@@ -278,7 +273,8 @@ static brt_result recv_step(brt_op *op)
     return read_into(wire_for(op), brt_recv_args_of(op)->into);
 }
 
-/* With the pool dry, one byte is read ahead, to learn whether there is any to wait with. */
+/* If the pool has no buffer, one byte is read ahead, so that the receive waits for a buffer only
+ * once there is data. */
 static brt_result recv_pooled_step(brt_op *op)
 {
     berth_wire *wire = wire_for(op);
@@ -431,7 +427,8 @@ static brt_result half_close_step(brt_op *op)
     return result.status || wire->state != BRT_WIRE_OPEN ? result : waits;
 }
 
-/* Once the layer has finished, the end follows whatever becomes of the half-close. */
+/* Once the layer has written its end mark, the stream is half-closed even if the operation is
+ * cancelled. */
 static bool withdraw(brt_op *op)
 {
     berth_wire *wire = wire_for(op);
@@ -459,7 +456,8 @@ static bool is_whole(const berth_wire *wire)
            !brt_stream_resets(wire->handle);
 }
 
-/* Gives true if the layer has to hear more from the peer first, and that may yet come. */
+/* Gives true if the layer needs more input before it can write its end mark, and that input may yet
+ * come. */
 static bool must_finish_later(berth_wire *wire, const brt_close_plan *plan)
 {
     berth_status status = wire->state == BRT_WIRE_OPEN ? finish(wire) : BERTH_OK;
@@ -478,8 +476,8 @@ static bool must_finish_later(berth_wire *wire, const brt_close_plan *plan)
 
 /* The peer's layer can send bytes at any time that neither program knows of, such as a session
  * ticket or an end mark. They would reset a closed socket, so that stays open until what the
- * program sent is delivered. A program that has never read has not even had those of the
- * handshake's end. */
+ * program sent is delivered. If the program has never read, the last bytes of the handshake may be
+ * unread too. */
 static brt_close_plan plan_beneath(berth_wire *wire, brt_close_plan plan, bool whole)
 {
     if (wire->has_written && brt_stream_undelivered(wire->handle)) {
@@ -513,7 +511,7 @@ static brt_next close_step(brt_op *op)
     return BRT_UNDER_WAY;
 }
 
-/* A peer that has gone is no failure of a close, on any stream. */
+/* A close does not fail because the peer has gone, whether or not the stream is layered. */
 static void on_closed_beneath(berth_wire *wire, const berth_completion *done)
 {
     brt_op *op = wire->handle->close_op;
@@ -533,7 +531,7 @@ static void on_closed_beneath(berth_wire *wire, const berth_completion *done)
     brt_op_conclude(op);
 }
 
-const brt_transport brt_wire_transport = {
+static const brt_transport wire_transport = {
     .recv = recv_step,
     .recv_pooled = recv_pooled_step,
     .send = send_step,
@@ -553,7 +551,7 @@ static brt_next start_handshake_wait(brt_op *op)
                : brt_op_end(op, wire->handshake.status, wire->handshake.native_error);
 }
 
-const brt_provider brt_handshake_provider = {
+static const brt_provider handshake_provider = {
     .name = "wait_handshake", .handles = BRT_ON(LAYER), .start = start_handshake_wait};
 
 static void perform_call(brt_work *work, brt_worker *worker)
@@ -578,8 +576,9 @@ static brt_next end_call(brt_op *op, brt_result result)
 static const brt_provider call_provider = {
     .name = "layer_call", .start = start_call, .advance = end_call, .withdraw = brt_step_withdraw};
 
-/* A receive that finds data does not time out, so a peer that never pauses needs the clock. During
- * a blocking call only the time counts: the input that has come may be all that the layer needs. */
+/* A receive that finds data does not time out, so the deadline is also checked here, for a peer
+ * that never stops sending. During a blocking call only the time counts: the input that has come
+ * may be all that the layer needs. */
 static brt_ending await_more_of_handshake(berth_wire *wire)
 {
     flush(wire);
@@ -617,8 +616,8 @@ static void retry(const berth_wire *wire, unsigned queue)
     }
 }
 
-/* After a failure the handle stays BUFFERED, so that the sends which wait meet it. They do so
- * before a wait for the backlog ends, which is to give the reason that they leave. */
+/* After a failure the handle stays BUFFERED, so that the waiting sends get the error. They are
+ * failed first, so that a wait for the backlog reports the same error. */
 static void settle(berth_wire *wire)
 {
     uint64_t buffered = wire->buffered;
@@ -643,7 +642,7 @@ static void wire_advance(berth_wire *wire)
         }
         wire->state = BRT_WIRE_OPEN;
         wire->deadline = 0;
-        brt_handle_retry(wire->handle, &brt_handshake_provider);
+        brt_handle_retry(wire->handle, &handshake_provider);
         retry(wire, BRT_OUTBOUND);
     }
     flush(wire);
@@ -775,7 +774,7 @@ berth_status berth_layer_open(berth_handle *stream, const berth_layer *layer, vo
     berth_port *port = handle->home.port;
     brt_worker *worker = brt_port_ref(port);
     brt_lock_take(&handle->home.lock);
-    wire->base.transport = &brt_wire_transport;
+    wire->base.transport = &wire_transport;
     wire->base.beneath = stream;
     wire->base.parent = (brt_parent){{&handle->home}, wire_resume, false};
     wire->layer = layer;
@@ -794,7 +793,7 @@ berth_status berth_layer_visit(berth_handle *layered, const berth_layer *layer,
     if (status) {
         return status;
     }
-    berth_wire *wire = brt_wire_of(layered);
+    berth_wire *wire = wire_of(layered);
     if (wire->layer == layer) {
         visit(wire->layer_state, key);
     }
@@ -803,10 +802,10 @@ berth_status berth_layer_visit(berth_handle *layered, const berth_layer *layer,
 
 berth_status berth_wait_handshake(berth_handle *layered, berth_ticket *ticket)
 {
-    return brt_start_plain(layered, ticket, &brt_handshake_provider);
+    return brt_start_plain(layered, ticket, &handshake_provider);
 }
 
-/* A reference that the program still has ends with the port. */
+/* The port is being destroyed, so a reference that the program still holds is dropped. */
 static void close_if_topmost(berth_handle *handle)
 {
     brt_lock_take(&handle->home.lock);

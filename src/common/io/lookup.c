@@ -1,6 +1,7 @@
-/* The system's call blocks and cannot be interrupted, so each name that is being looked up has a
- * thread, and every query for that name waits for the thread's one answer. A thread that takes a
- * name starts another if more are queued. So threads are added only as fast as they block.
+/* The threads that look names up. The system's call blocks and cannot be interrupted, so each name
+ * that is being looked up has a thread, and every query for that name waits for the thread's one
+ * answer. A thread that takes a name starts another if more are queued. So threads are added only
+ * as fast as they block.
  *
  * A thread works on a copy of the name, and goes on when its queries are withdrawn. If it is still
  * stuck when its port is destroyed, it becomes an orphan, which knows no port. A thread ends when

@@ -1,6 +1,6 @@
-/* A relay is an operation of `from` that only waits. Its record is the parent of three that do the
- * work: a transfer, which is a receive and a send by turns; a watch, which waits on `to` to be
- * cancelled by its close; and a timer. The relay ends when none of them is busy.
+/* Relays. A relay is an operation of `from` that only waits. Its record is the parent of three that
+ * do the work: a transfer, which is a receive and a send by turns; a watch, which waits on `to` to
+ * be cancelled by its close; and a timer. The relay ends when none of them is busy.
  *
  * The locks of both streams guard the record. A stop arrives with only one of them held, and so
  * reaches the record by cancelling the timer. */
@@ -109,7 +109,8 @@ static bool is_stop(berth_status status)
     return status == BERTH_CANCELLED || status == BERTH_TIMED_OUT;
 }
 
-/* The first reason holds, except that a result of the streams' own wins against a stop. */
+/* The first reason is kept, except that the end or failure of a stream replaces a cancel or
+ * timeout. */
 static void end_with(relay *self, berth_status status, int32_t native_error)
 {
     if (!self->ending_since || (is_stop(self->outcome) && !is_stop(status))) {
@@ -186,7 +187,7 @@ static void choose_next_way(relay *self, uint64_t size)
     }
 }
 
-/* A piece that won the race with a stop is sent too. */
+/* A piece that was received just as the relay was stopped is still sent. */
 static void on_received(relay *self, berth_completion done)
 {
     done = self->file.block ? brt_file_source_take(&self->file, done) : done;
@@ -208,7 +209,7 @@ static uint64_t unsent_on(berth_handle *stream)
     return stream->backlog + brt_stream_undelivered(stream);
 }
 
-/* What moves for an opposite relay counts for both. */
+/* Traffic in the opposite relay keeps this one from being idle too. */
 static void note_movement(relay *self)
 {
     relay *opposite = opposite_of(self);
@@ -337,7 +338,8 @@ static brt_next start(brt_op *op)
     return BRT_UNDER_WAY;
 }
 
-/* A layered stream locks what is beneath it, and a file that it sends. */
+/* A layered stream's lock comes before that of the stream beneath, and that of a file which it
+ * sends. */
 static bool is_locked_first(berth_handle *one, berth_handle *other)
 {
     int ranks[2] = {0, 0};

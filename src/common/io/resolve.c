@@ -25,7 +25,7 @@ typedef struct brt_dial {
     berth_time next_at;
     berth_ticket delay;
     berth_handle *winner;
-    berth_status failure; /* the most telling so far */
+    berth_status failure; /* the highest in rank so far */
     int32_t native_error;
 } brt_dial;
 
@@ -83,8 +83,9 @@ static bool is_shortage(berth_status status)
            status == BERTH_TOO_MANY_HANDLES;
 }
 
-/* How much a failure tells. An address that could not be tried might have worked; a refusal is the
- * host's own answer; the least of them only say that this machine lacks a family or a route. */
+/* Ranks failures, to choose the one to report. An address that could not be tried might have
+ * worked; a refusal is the host's own answer; the least of them only say that this machine lacks a
+ * family or a route. */
 static int weight_of(berth_status status)
 {
     switch (status) {
@@ -176,7 +177,7 @@ static void dial_cancel(brt_dial *dial)
     brt_cancel_inner(&dial->delay);
 }
 
-/* A connection that was made wins against a cancel. */
+/* A connection that was made is reported, even if a cancel came meanwhile. */
 static void hand_over(brt_op *op, berth_handle *winner)
 {
     brt_lock_take(&winner->home.lock);
@@ -304,7 +305,7 @@ static brt_next start(brt_op *op)
     return op->status ? BRT_OVER : BRT_UNDER_WAY;
 }
 
-/* A dial ends by itself, once its children have. */
+/* A dial ends by itself, once its inner operations have. */
 static bool withdraw(brt_op *op)
 {
     const name_args *args = args_of(op);

@@ -59,7 +59,8 @@ static bool has_more(const brt_op *op)
     return brt_send_args_of(op)->left || (brt_op_handle(op)->flags & BRT_HANDLE_BUFFERED);
 }
 
-/* One that has begun goes on: what broke the stream is behind it, or its next step will tell. */
+/* A send that has begun goes on. Either a later send broke the stream, or its next step meets the
+ * error. */
 brt_next brt_send_start(brt_op *op)
 {
     berth_status breakage = brt_stream_breakage(brt_op_handle(op));
@@ -149,7 +150,7 @@ berth_status berth_sendv(berth_handle *stream, berth_ticket *ticket, const berth
 /* What a send becomes when it is withdrawn, so that it leaves no hole. */
 static const brt_provider withdrawn_provider = {.name = "send", .clean_up = brt_send_clean_up};
 
-/* Where a cancel could lose the count, a step that is in the system has to stay there. */
+/* A submitted step is not cancelled on a system where that could lose its count of bytes. */
 static bool take_back(brt_op *op)
 {
     bool cancellable = op->phase != BRT_SUBMITTED || brt_overlay_of(brt_op_handle(op)) ||
@@ -192,8 +193,8 @@ static void admit_half_close(brt_op *op)
     }
 }
 
-/* A standard stream may be a socket, which is not this handle's to end. And a stream that has lost
- * copies is not to pass for whole. */
+/* Refused for a standard stream, whose socket others share. Refused too after a copy was lost, or
+ * the peer would take the stream for complete. */
 static brt_next start_half_close(brt_op *op)
 {
     const berth_handle *stream = brt_op_handle(op);
@@ -294,8 +295,8 @@ static void copy_into(brt_block *block, const message *from)
     }
 }
 
-/* A file thread reads its operation's arguments with no lock. After a gap, a chunk of its own
- * meets the rule for any send. */
+/* A file thread reads its operation's arguments with no lock. After a failed send, the bytes get a
+ * new chunk, which then fails like any send behind a gap. */
 static bool add_to_last_chunk(berth_handle *stream, const message *from)
 {
     const brt_link *first = stream->queues[BRT_OUTBOUND].first;

@@ -1,4 +1,5 @@
-/* A port has one interest for each signal, and one for requests to stop, which stands for several.
+/* Waiting for signals. A port has one interest for each signal, and one for requests to stop, which
+ * stands for several.
  *
  * Locks are taken in this order: `hooks.lock` -> the registry -> a home -> an interest's queue. */
 #include "io/signal.h"
@@ -42,7 +43,7 @@ void brt_signals_forked(void)
     memset(&hooks, 0, sizeof hooks);
 }
 
-/* A launcher that has Ctrl-C ignored means it for another process. */
+/* If the launcher set Ctrl-C to be ignored, it is no request for this process to stop. */
 static brt_signal_set signals_of(int which)
 {
     if (which != STOP) {
@@ -129,7 +130,7 @@ static void close_part(brt_part *part)
 
 static const brt_part_type part_type = {sizeof(signals_part), close_part};
 
-/* The interest comes before the hook, or the first signal could find nobody. */
+/* The interest is registered before the hook is installed, or the first signal could be lost. */
 static berth_status want(berth_port *port, int which)
 {
     signals_part *self = brt_part_need(port, &part_type);

@@ -27,8 +27,7 @@ BRT_ARGS(brt_accept_args, brt_accept_args_of);
 
 extern const brt_system_op brt_system_accept;
 
-/* ---- Connecting ----
- * Connecting a TCP socket, or fixing the peer of a UDP socket. */
+/* ---- Connecting ---- */
 
 typedef struct brt_connect_args {
     berth_address address;
@@ -77,8 +76,7 @@ berth_status brt_local_listen_with_mode(berth_handle *handle, const char *text, 
 
 extern const brt_system_op brt_system_local_connect;
 
-/* ---- A local stream's peer ----
- * Who is at the other end of a local stream. */
+/* ---- A local stream's peer ---- */
 
 /* The system's. It runs under the stream's lock, and `*peer` is all zero. */
 berth_status brt_local_peer(berth_handle *stream, berth_peer *peer);

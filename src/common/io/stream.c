@@ -31,7 +31,7 @@ static const brt_sync_calls *calls_of(const berth_handle *handle)
     return handle->home.port->backend->sync_calls;
 }
 
-/* Whether a send that is yet to be reported has found the connection gone. */
+/* Whether a send whose completion is still queued has found the connection reset. */
 static bool lost_under_a_send(berth_handle *handle)
 {
     const brt_link *sending = handle->queues[BRT_OUTBOUND].first;

@@ -176,8 +176,8 @@ static bool sync_withdraw(brt_op *op)
     return true;
 }
 
-/* The budget is the thread's and not the object's: a mutex that went through the queue every so
- * often, whoever asked, would be held there while others lined up behind it. */
+/* The limit on inline completions is counted for each thread. Counted for each mutex, it would send
+ * a locked mutex through the queue now and then, and others would pile up behind it. */
 static bool within_budget(inline_run *run)
 {
     const brt_worker *worker = brt_here()->serving;

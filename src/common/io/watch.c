@@ -36,7 +36,7 @@ static bool repeats_newest(const brt_changes *changes, berth_change_kind kind, c
            !strcmp(changes->records + changes->newest + 1, path);
 }
 
-/* A loss that has yet to be read covers later changes too. */
+/* Once a BERTH_CHANGE_LOST is waiting to be read, later changes need no record. */
 void brt_changes_add(brt_changes *changes, berth_change_kind kind, const char *path)
 {
     if (changes->lost || repeats_newest(changes, kind, path)) {
@@ -277,7 +277,7 @@ static berth_status resolve(brt_watch *watch, brt_found *found, bool *anew)
     watch->route = (brt_list){0};
     watch->last_name = watch->root = NULL;
     berth_status status = walk_names(&walk, found);
-    /* A directory has gone since its name was marked, so a notice is to come. */
+    /* The directory was removed after its name was marked, so a notice will follow. */
     if (status == BERTH_NOT_FOUND && watch->route.first) {
         *found = BRT_FOUND_NOTHING;
         status = BERTH_OK;
@@ -348,9 +348,9 @@ void brt_watch_record(brt_watch *watch, brt_notice_kind kind, const char *path)
     brt_changes_add(&watch->changes, change, path);
 }
 
-/* A file's own coming and going is recorded at once, since the next look may be too late for it. A
- * directory that has newly appeared changes the route, but a file or link that replaces another
- * need not. */
+/* The watched file's creation or removal is recorded at once, since it may be undone before the
+ * next look. A directory that has newly appeared changes the route, but a file or link that
+ * replaces another need not. */
 static void doubt_route(brt_watch *watch, const brt_notice *notice)
 {
     bool appeared = notice->kind == BRT_APPEARED;
@@ -414,8 +414,8 @@ static berth_status handle_mail(brt_watch *watch, const brt_mail *mail)
     return status ? status : follow(watch);
 }
 
-/* The program reads of the loss after this, so its own look misses nothing. While a shortage lasts,
- * a loss for each attempt is all that it can be told. */
+/* The program gets BERTH_CHANGE_LOST only after the new marks are in place, so its rescan misses
+ * nothing. While a shortage lasts, it gets one for each attempt. */
 static berth_status start_afresh(brt_watch *watch)
 {
     brt_found found = BRT_FOUND_NOTHING;
@@ -432,7 +432,7 @@ static berth_status start_afresh(brt_watch *watch)
     return status;
 }
 
-/* Turns the watch's mail into changes. */
+/* Turns the notices in the watch's inbox into changes. */
 static berth_status watch_update(brt_watch *watch)
 {
     brt_mail mail = brt_inbox_take(&watch->inbox);
@@ -501,7 +501,7 @@ void brt_watch_free(brt_watch *watch)
 
 /* ---- Operations ---- */
 
-/* Each attempt after a shortage is a loss, for which the program looks at everything. */
+/* Long, since each attempt after a shortage makes the program scan everything again. */
 #define SHORTAGE_PAUSE (250 * BERTH_MILLISECOND)
 
 typedef struct open_args {

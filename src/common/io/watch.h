@@ -86,7 +86,7 @@ typedef enum brt_notice_kind {
     BRT_WRITTEN,
     BRT_ATTRIBUTES_SET,
     BRT_UNKNOWN_CHANGES,
-    BRT_SOURCE_FAILED /* it tells no more, though it may still be there */
+    BRT_SOURCE_FAILED /* it reports no more events, though it may still exist */
 } brt_notice_kind;
 
 /* What concerns a whole inbox. */
@@ -195,7 +195,7 @@ void brt_name_key(const char *directory, const char *name, char key[BRT_KEY_SIZE
  * names has the path resolved again.
  *
  * A name is marked before it is looked at, so a change is found either by the look or by a notice.
- * Notices are behind the disk, so they are reasons to look again, and never say what is there. */
+ * Notices arrive late, so they are only reasons to look again, and never say what is there now. */
 
 #define BRT_PATH_SIZE (BERTH_PATH_MAX + 1)
 
@@ -217,7 +217,7 @@ typedef struct brt_watch {
     berth_status failure; /* that step's, until a read has acted on it */
     int32_t native_error;
 
-    berth_time interval; /* 0 unless it polls: see poll.h */
+    berth_time interval; /* 0 unless it polls */
     berth_time next_look;
     struct brt_look *look; /* the last one */
 
@@ -290,7 +290,7 @@ int64_t brt_file_time_now(void);
 
 /* ---- Operations ----
  * Opening and reading a watch. Its handle has no native value, and every step is made on a file
- * thread. route.h and marks.h say how it works. */
+ * thread. "Routing" and "Marks" above say how it works. */
 
 brt_result brt_watch_perform_open(brt_op *op);
 brt_result brt_watch_perform_read(brt_op *op);

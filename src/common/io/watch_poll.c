@@ -1,3 +1,4 @@
+/* A watch that polls. */
 #include "io/watch.h"
 
 #include "base/arguments.h"
@@ -137,7 +138,7 @@ static bool is_same(const entry *was, const entry *is)
            !memcmp(was->info.id, is->info.id, sizeof is->info.id);
 }
 
-/* A directory's time says only that its entries have changed, and those speak for themselves. */
+/* A directory's time changes with its entries, which are reported separately. */
 static bool is_modified(const entry *was, const entry *is)
 {
     return was->info.mode != is->info.mode ||

@@ -53,10 +53,10 @@ struct berth_port {
     _Atomic(struct brt_wheel *) *wheels;
     struct brt_threads *threads;
     _Atomic(brt_part *) parts;
-    berth_buffer_pool *own_pool; /* see io/stream/buffer_pool.h */
+    berth_buffer_pool *own_pool; /* see io/buffers.h */
     char reason[160];
 
-    /* See objects/outstanding.h. */
+    /* See "Outstanding operations" in objects/worker.h. */
     _Atomic uint64_t started, ended;
     _Atomic uint32_t references;
     brt_lock workers_lock; /* guards the next three */

@@ -53,7 +53,7 @@ uint64_t brt_outstanding(berth_port *port)
     return started - ended;
 }
 
-/* Callbacks that are in a wait themselves cannot end until that does. */
+/* Counts the callbacks that are waiting on the port, and so cannot end before their waits do. */
 static uint64_t nested_waits(berth_port *port)
 {
     uint64_t count = 0;

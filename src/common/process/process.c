@@ -52,7 +52,7 @@ void brt_address_locks_forked(void)
     memset(locks, 0, sizeof locks);
 }
 
-/* ---- Gates ----
+/* ---- Claimed native values ----
  * A radix tree with a byte for each native value. Nodes are added with no lock, and freed only when
  * no port is left. `lock` guards `ports`, and no other is taken under it. */
 
@@ -98,7 +98,7 @@ static atomic_bool *find(berth_native native, bool grows)
     return leaf ? &leaf[(uint32_t)native % LEAF_SIZE] : NULL;
 }
 
-/* The system's close and its next open order the weak accesses to one number. */
+/* Relaxed order is enough: the system orders the close of a number before its next open. */
 berth_status brt_claim(berth_native native, bool adopted)
 {
     atomic_bool *claimed = find(native, true);
@@ -164,7 +164,7 @@ void brt_claims_forked(void)
     clear();
 }
 
-/* ---- The calling thread ---- */
+/* ---- Contexts ---- */
 
 BRT_THREAD_LOCAL_DEFINE(brt_context_pointer, brt_current_context)
 

@@ -31,7 +31,7 @@ brt_lock *brt_lock_for(const void *address);
 /* In a forked child, where one may be held by a thread that is not there. */
 void brt_address_locks_forked(void);
 
-/* ---- Gates ----
+/* ---- Claimed native values ----
  * Which native values berth owns, in the whole process, so that none is adopted twice. A value is
  * claimed while it is open, and given up before it is closed, since its number may be reused at
  * once. A foreign socket is never claimed: its library may close it without notice. */
@@ -49,7 +49,7 @@ bool brt_is_claimed(berth_native native);
  * ports stay joined. */
 void brt_claims_forked(void);
 
-/* ---- The calling thread ----
+/* ---- Contexts ----
  * What every context has, and which one a thread is in. Handlers and tasks share both:
  * core/serial.h has the serial kind, and the folder task the others. */
 

@@ -1,4 +1,4 @@
-/* Tasks that start other tasks: their tree, and cancelling, joining and racing them. */
+/* What a task runs side by side: its children, and the branches of a race. */
 #include "task/record.h"
 
 /* ---- The tree ----
@@ -27,14 +27,14 @@ bool brt_tree_walk(brt_task *root, brt_walk (*visit)(brt_task *root, brt_task *t
     return stopped;
 }
 
-/* Whatever is beneath a task that was cancelled before has been reached, or has inherited it. */
+/* The descendants of a task that is already cancelled are skipped: they are cancelled too. */
 static brt_walk cancel_unshielded(brt_task *root, brt_task *task)
 {
     (void)root;
     return !task->shielded && brt_task_interrupt(task) ? BRT_WALK_CHILDREN : BRT_SKIP_CHILDREN;
 }
 
-/* No shield keeps a parent's own decision from its children. */
+/* A parent's explicit cancel reaches even its shielded children. */
 static brt_walk cancel_for_parent(brt_task *root, brt_task *task)
 {
     if (task->parent == root) {
@@ -73,7 +73,7 @@ berth_status berth_task_check(const berth_task *task)
     return running ? brt_task_stop_reason(checked) : BERTH_OK;
 }
 
-/* ---- Cancelling and joining ----
+/* ---- Children ----
  * Children: starting them, awaiting them, and what their end means to their parent.
  *
  * A parent that waits for children has no operation. Whichever child satisfies its await fills in
@@ -303,7 +303,7 @@ void brt_cancel_branches(brt_task *task)
     }
 }
 
-/* A branch that was only stopped gives way to one that has a result for the program. */
+/* A branch with a result wins against one that was only cancelled. */
 static bool wins(const brt_race *race, const berth_branch *branch)
 {
     if (!race->winner) {

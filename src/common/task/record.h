@@ -1,7 +1,8 @@
 /* What is inside a task and a context, as the files of this folder share it:
  *
- *     start.c -> drive.c <-> operation.c, branch.c, promise.c, family.c   what a task awaits
- *                   ^-- hop.c <- context.c, pumped.c                      where it goes on
+ *     run.c      starts and drives a task, and decides in which context it goes on
+ *     wait.c     awaits an operation or a promise
+ *     family.c   awaits children, or the first of several operations
  *
  * One thread at a time drives a task, and owns every field not said to be guarded. It gives the
  * task up in one of three ways, and does not touch it afterwards: it parks it on its ticket, leaves
@@ -50,7 +51,7 @@ typedef enum brt_awaited {
     BRT_AWAITS_UNWINDING
 } brt_awaited;
 
-/* The bits of `signals`: see operation.c. */
+/* The bits of `signals`: see "Operations" in wait.c. */
 enum {
     BRT_TASK_CANCELLED = 1,
     BRT_TASK_PARKED = 2,
@@ -64,7 +65,7 @@ typedef struct brt_task_waiter {
     brt_event ended;
 } brt_task_waiter;
 
-/* An await of the first of several operations: see branch.c. */
+/* An await of the first of several operations: see "Branches" in family.c. */
 typedef struct brt_race {
     struct brt_branch *branches;
     struct brt_branch *open; /* the one whose call is being made; the driver's */
@@ -189,7 +190,7 @@ BRT_THREAD_LOCAL_DECLARE(brt_task_local, brt_tasks_here)
 
 /* Functions that return a task give the one for this thread to drive next, or null. */
 
-/* drive.c */
+/* run.c */
 
 /* Runs tasks, from a new one or one whose await has its result, until none can go on here. */
 void brt_task_drive(brt_task *task);
@@ -202,48 +203,11 @@ void brt_task_drive_completed(brt_task *task, berth_handle *handle);
 brt_task *brt_task_running(berth_task *self);
 brt_task *brt_task_awaiting(berth_task *self);
 
-/* start.c */
-
 /* Gives BERTH_OK if the task is ready, else the status that a start is refused with. */
 berth_status brt_task_startable(const brt_task *task);
 
 /* Makes a ready task a running one. A child's parent is locked. */
 void brt_task_begin(brt_task *task, berth_port *port, uint32_t signals);
-
-/* operation.c */
-
-/* `status` is what the await's call gave. */
-brt_task *brt_await_operation(brt_task *task, berth_status status);
-
-/* Marks one locked task as cancelled, and cancels what it awaits. Gives false if it was marked
- * already. */
-bool brt_task_interrupt(brt_task *task);
-
-/* Readies an initialised ticket for the call of the await in progress. */
-berth_ticket *brt_lend_ticket(brt_task *task, berth_ticket *ticket, berth_completion *result);
-void brt_note_call_failure(berth_completion *result, berth_status failure);
-
-/* branch.c */
-
-brt_task *brt_await_branches(brt_task *task);
-berth_ticket *brt_branch_ticket(brt_task *task);
-void brt_cancel_branches(brt_task *task);
-
-/* promise.c */
-
-/* family.c */
-
-brt_task *brt_await_call(brt_task *task);
-brt_task *brt_await_children(brt_task *task);
-brt_task *brt_child_end(brt_task *child);
-
-/* tree.c. Each needs the task locked. */
-
-/* Visits the task's running descendants, each locked and before its children, without recursion. */
-typedef enum brt_walk { BRT_WALK_CHILDREN, BRT_SKIP_CHILDREN, BRT_STOP_WALKING } brt_walk;
-bool brt_tree_walk(brt_task *root, brt_walk (*visit)(brt_task *root, brt_task *task));
-
-/* hop.c */
 
 /* For an await that has to wait, before the task is given up. */
 void brt_task_capture(brt_task *task);
@@ -256,8 +220,32 @@ brt_task *brt_task_return(brt_task *task, berth_handle *handle);
 void brt_retain_with_port(berth_handle *handle);
 void brt_release_with_port(berth_handle *handle);
 
-/* context.c */
+/* wait.c */
 
-/* pumped.c */
+/* `status` is what the await's call gave. */
+brt_task *brt_await_operation(brt_task *task, berth_status status);
+
+/* Marks one locked task as cancelled, and cancels what it awaits. Gives false if it was marked
+ * already. */
+bool brt_task_interrupt(brt_task *task);
+
+/* Readies an initialised ticket for the call of the await in progress. */
+berth_ticket *brt_lend_ticket(brt_task *task, berth_ticket *ticket, berth_completion *result);
+void brt_note_call_failure(berth_completion *result, berth_status failure);
+
+/* family.c */
+
+brt_task *brt_await_branches(brt_task *task);
+berth_ticket *brt_branch_ticket(brt_task *task);
+void brt_cancel_branches(brt_task *task);
+
+brt_task *brt_await_call(brt_task *task);
+brt_task *brt_await_children(brt_task *task);
+brt_task *brt_child_end(brt_task *child);
+
+/* Visits the task's running descendants, each locked and before its children, without recursion.
+ * The task is locked. */
+typedef enum brt_walk { BRT_WALK_CHILDREN, BRT_SKIP_CHILDREN, BRT_STOP_WALKING } brt_walk;
+bool brt_tree_walk(brt_task *root, brt_walk (*visit)(brt_task *root, brt_task *task));
 
 #endif

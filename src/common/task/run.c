@@ -6,8 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* ---- Contexts ----
- * Making and destroying contexts, and those of the program's own. */
+/* ---- Contexts ---- */
 
 /* Allocates `size` bytes that begin with a context. */
 static berth_context *context_new(size_t size, berth_schedule_callback *schedule, bool exclusive)
@@ -195,10 +194,9 @@ static berth_status pumped_finish(berth_context *context)
     return BERTH_OK;
 }
 
-/* ---- Changing threads ----
- * Capturing a context at an await, and the way back to it. */
+/* ---- Changing threads ---- */
 
-/* A serial context runs on its port, which only that port's tasks keep from going away. */
+/* Only a task of the same port may use a serial context, since no other keeps that port alive. */
 static bool serves(const berth_context *context, const brt_task *task)
 {
     return !context->port || context->port == task->port;
@@ -260,7 +258,7 @@ brt_task *brt_task_return(brt_task *task, berth_handle *handle)
     berth_context *context = brt_load_relaxed(&task->captured);
     if (!context) {
         if (*current != task->awaited_in) {
-            *current = NULL; /* or a parent would stay for good where its child had gone */
+            *current = NULL; /* or a parent would be left in the context that its child moved to */
         }
         return task;
     }
@@ -410,7 +408,8 @@ static brt_task *enter(brt_task *task, uint32_t point, brt_drive *drive)
     return leave_block(task);
 }
 
-/* A stop is caught once, whether it came during the await or just before it. */
+/* A body gets one chance to handle a cancel or deadline, whether that came during the await or just
+ * before it. */
 static bool catches(brt_task *task)
 {
     if (!(task->step.options & BERTH_AWAIT_CATCH)) {
@@ -499,7 +498,8 @@ static bool is_ready(const berth_task *task)
     return task && atomic_load(&brt_task_of(task)->life) == BRT_TASK_READY;
 }
 
-/* It leaves alone what a late berth_task_cancel may look at, and all of a task that is in use. */
+/* It does not write the fields that a late berth_task_cancel may read, nor any of a task that is in
+ * use. */
 berth_task *berth_task_ready_(berth_task *task, void *frame, berth_task_body *body,
                               const char *name)
 {
@@ -586,7 +586,7 @@ berth_status berth_task_start(berth_port *port, berth_task *task)
     return status;
 }
 
-/* The last that a task without a parent does with its frame: see wait.c. */
+/* A task without a parent does not touch its frame after this: see "Waits" in wait.c. */
 static void announce_end(brt_task *task)
 {
     brt_lock_take(&task->lock);

@@ -122,7 +122,7 @@ static void park(brt_task *task)
     } while (!atomic_compare_exchange_weak(&task->signals, &signals, signals | parked));
 }
 
-/* A failure of the call is the await's, unless that would lose a handle or a buffer. */
+/* The await fails with the call's status, unless that would lose a handle or a buffer. */
 void brt_note_call_failure(berth_completion *result, berth_status failure)
 {
     if (failure && !result->opened && !result->buffer) {

@@ -168,7 +168,7 @@ static int descriptor_detach(berth_handle *handle)
 
 /* ---- Closing ---- */
 
-/* A file this large could be removed between a look at it and its close. */
+/* A file this large is always closed on a file thread: it could be removed just after the check. */
 #define LARGE_FILE ((uint64_t)16 * 1024 * 1024)
 
 /* Even without a ticket, the program may bind the address of these again after the close. */
@@ -177,13 +177,15 @@ static int descriptor_detach(berth_handle *handle)
 /* In `progress`: the descriptor is closed, and a starting child may still have a copy. */
 #define COPIES_REMAIN 1
 
-/* Any close of such a file may wait for the disk or the file server, and report a failed write. */
+/* Closing a file that was written may wait for the disk or the file server, and report a failed
+ * write. */
 static bool was_written(const berth_handle *handle)
 {
     return handle->is.file_flags & BERTH_FILE_WRITE;
 }
 
-/* Every close of such a file may wait for its server, that of a duplicate too. */
+/* On a network or FUSE file system every close may wait for the server, even that of a duplicate.
+ */
 static bool may_be_served(const berth_handle *handle)
 {
     return handle->is.kind == BRT_HANDLE_FILE && !brt_store_is_local(brt_store_of(handle));
@@ -312,8 +314,7 @@ static brt_result attempt(brt_op *op)
 
 const brt_system_op brt_system_close = {.attempt = attempt, .perform = perform};
 
-/* ---- Standard streams ----
- * Standard streams and terminals. */
+/* ---- Standard streams ---- */
 
 /* A socket is a plain device here. As a connection, its draining close would end the output and
  * discard the input of everyone who shares it. */

@@ -6,8 +6,7 @@
 
 #include <berth.h>
 
-/* ---- Attaching ----
- * Identifying, preparing and closing descriptors. */
+/* ---- Attaching ---- */
 
 /* Entries of brt_sync_calls. */
 berth_status brt_descriptor_identify(berth_native native, brt_identity *is);
@@ -17,8 +16,7 @@ void brt_descriptor_discard(berth_native native, brt_identity is);
 /* A backend's `attach`. */
 berth_status brt_descriptor_attach(berth_handle *handle);
 
-/* ---- Closing ----
- * Closing without holding a worker up. */
+/* ---- Closing ---- */
 
 /* A backend's `release`: a close that has no ticket. */
 void brt_release(berth_handle *handle);

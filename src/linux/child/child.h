@@ -10,8 +10,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* ---- Another user ----
- * The user and groups that a child is to have. */
+/* ---- Another user ---- */
 
 typedef struct brt_user {
     uid_t id;
@@ -43,8 +42,7 @@ void brt_copies_await(void);
 
 void brt_copies_forked(void);
 
-/* ---- Launching ----
- * Making a process and running a program in it. */
+/* ---- Launching ---- */
 
 typedef struct brt_launch {
     const brt_command *command;
@@ -85,7 +83,7 @@ typedef struct brt_linux_child {
     brt_child_state state;
     pid_t pid;
     uint64_t exit;  /* from ZOMBIE on */
-    bool has_usage; /* not if another has reaped it */
+    bool has_usage; /* false if the program or the kernel has reaped it */
     berth_usage usage;
     long parents_peak; /* in KiB, at its start */
 } brt_linux_child;

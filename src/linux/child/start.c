@@ -15,8 +15,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* ---- The environment ----
- * A child's environment. */
+/* ---- The environment ---- */
 
 #define PATH_IS "PATH="
 #define PWD_IS "PWD="
@@ -125,7 +124,7 @@ static const char *search_path(const brt_command *command, char *const *environm
 
 /* ---- Another user ---- */
 
-/* For one entry of the system's. A group's has the names of all its members. */
+/* For one passwd or group entry. A group's lists all its members. */
 #define ENTRY_ROOM ((size_t)1 << 20)
 
 /* To the kernel, the highest id means "no change". */
@@ -163,7 +162,7 @@ static int find_with_own_groups(const char *name, brt_user *user, char *room)
     return getgrouplist(entry.pw_name, user->group, user->groups, &user->group_count) < 0 ? EIO : 0;
 }
 
-/* Numbers need no entries here. */
+/* A numeric user or group need not be in the system's databases. */
 static int find_with_group(const char *name, const char *group_name, brt_user *user, char *room)
 {
     if (!read_id(name, &user->id)) {
@@ -287,7 +286,8 @@ berth_native brt_passed_value(const brt_passed *passed)
     return (berth_native)passed->number;
 }
 
-/* Nobody else has what berth made. */
+/* The child gets berth's own descriptors in blocking mode. Nobody else shares them, so changing the
+ * mode is safe. */
 static void make_moved_blocking(const brt_passing *passing)
 {
     for (size_t i = 0; i < passing->count; i++) {

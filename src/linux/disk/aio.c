@@ -1,5 +1,5 @@
-/* Destroying a context waits for tens of milliseconds. So the process keeps those that its ports
- * have done with, for the next port. */
+/* Kernel AIO. Destroying a context waits for tens of milliseconds. So the process keeps those that
+ * its ports have done with, for the next port. */
 #include "disk/disk.h"
 
 #include <linux/aio_abi.h>

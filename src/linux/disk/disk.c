@@ -204,7 +204,7 @@ static void read_ahead_and_collect(brt_list requests)
     answer(ended);
 }
 
-/* Gives false if the rest of the run had better not wait in a row. */
+/* Gives false if the transfer was slow, so that the rest of the run should get a thread each. */
 static bool make_next(brt_list *requests, brt_list *ended)
 {
     brt_op *op = brt_op_of_request(brt_list_shift(requests));
@@ -351,7 +351,8 @@ static bool would_have_waited(brt_op *op)
     return true;
 }
 
-/* An error that may be the way's own is left for a blocking call, which gets the file's. */
+/* An error that may come from AIO or the ring, and not from the file, is retried as a blocking
+ * call. */
 static brt_result result_of(brt_op *op)
 {
     int32_t result = brt_request_of(op)->result;
@@ -432,7 +433,7 @@ static uint8_t number_device(disks *all, int file)
     return (uint8_t)(i + 1);
 }
 
-/* That of the calling thread's lane, or of one that is likely to be heard; or null. */
+/* The disk of the calling thread's lane, or else of a lane that is likely to be polled; or null. */
 static brt_disk *disk_for(const brt_op *op, const brt_worker *worker)
 {
     berth_port *port = brt_op_port(op);

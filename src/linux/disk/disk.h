@@ -6,7 +6,7 @@
 #include "step/step.h"
 
 /* ---- Requests ----
- * A file transfer on its way through the kernel, as each of the ways to it takes it. */
+ * A file transfer, in the form that AIO, the disk ring and file threads all take. */
 
 /* The most that one lane has under way on one device. That fills a disk's own queue. */
 #define BRT_DISK_DEPTH 256

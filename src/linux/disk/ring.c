@@ -1,3 +1,4 @@
+/* A port's disk ring, and its thread. */
 #include "disk/disk.h"
 
 #include "step/ring.h"
@@ -94,7 +95,7 @@ static void collect(brt_disk_ring *self)
     self->answer(ended);
 }
 
-/* It ends only after the read that heard the request to, so the ring then holds nothing. */
+/* The thread ends only after its read of `wake_fd` has completed, so the ring is then empty. */
 static void serve(brt_disk_ring *self)
 {
     for (brt_list requests; take_requests(self, &requests) || self->listening;) {

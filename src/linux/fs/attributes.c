@@ -1,4 +1,4 @@
-/* Also the operations that read and set them. */
+/* A file's attributes, and the operations that read and set them. */
 #include "fs/fs.h"
 
 #include "io/file.h"

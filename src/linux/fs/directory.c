@@ -10,8 +10,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* ---- Entries ----
- * Directories and links. */
+/* ---- Entries ---- */
 
 static brt_result create_directory(brt_op *op)
 {
@@ -161,8 +160,7 @@ static brt_result list(brt_op *op)
 
 const brt_system_op brt_system_list = {.perform = list};
 
-/* ---- Temporary names ----
- * Temporary files and directories. */
+/* ---- Temporary names ---- */
 
 berth_status brt_temporary_directory(char *path, size_t room)
 {

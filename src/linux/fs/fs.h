@@ -5,8 +5,7 @@
 #include "objects/handle.h"
 #include "sys/errors.h"
 
-/* ---- Attributes ----
- * A file's attributes. */
+/* ---- Attributes ---- */
 
 /* STATX_DIOALIGN and STATX_MNT_ID_UNIQUE, which older headers lack. */
 #define BRT_STATX_ALIGNMENTS 0x2000U

@@ -230,8 +230,7 @@ static int walk_beneath(int directory, const char *path, int flags)
     return file;
 }
 
-/* ---- Opening ----
- * Opening files. */
+/* ---- Opening ---- */
 
 /* O_NONBLOCK, so that opening a FIFO by mistake does not wait for its other end. O_EXCL by itself
  * refuses a block device that is mounted. */
@@ -370,8 +369,7 @@ static brt_result open_file(brt_op *op)
 const brt_system_op brt_system_open = {.attempt = open_if_cached, .perform = open_file};
 const brt_system_op brt_system_open_in = {.attempt = open_if_cached, .perform = open_file};
 
-/* ---- Real paths ----
- * Renaming and removing. */
+/* ---- Renaming and removing ---- */
 
 static brt_result rename_file(brt_op *op)
 {

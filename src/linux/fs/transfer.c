@@ -26,8 +26,8 @@ static brt_remainder left_of(const brt_op *op)
     return brt_cursor_remainder(&brt_transfer_args_of(op)->buffers);
 }
 
-/* An error is left for a call that may wait, to get its own. Linux 5.9 and 5.10 can give 0 short of
- * the end, so the size has to agree. */
+/* After an error the read is repeated as a call that may wait, which gives the real error.
+ * Linux 5.9 and 5.10 can give 0 short of the end, so the size has to agree. */
 static brt_result cached_read_failed(brt_op *op, ssize_t result)
 {
     struct statx about;
@@ -164,8 +164,7 @@ static brt_result append(brt_op *op)
 
 const brt_system_op brt_system_append = {.perform = append};
 
-/* ---- Flushes ----
- * Flushing a file or a directory. */
+/* ---- Flushes ---- */
 
 /* fsync refuses a directory that may not be read. A nameless file in it leads to its file system,
  * which is flushed whole. */

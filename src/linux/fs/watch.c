@@ -212,7 +212,7 @@ size_t brt_path_root(const char *path)
     return *path == '/';
 }
 
-/* A link that stops being one between the two calls has a notice to come. */
+/* If the link is replaced between the two calls, a notice will follow. */
 berth_status brt_path_look(const char *path, brt_found *found, char target[BRT_PATH_SIZE])
 {
     struct stat about;
@@ -255,9 +255,9 @@ const brt_system_op brt_system_watch_read = {.perform = brt_watch_perform_read};
  * inotify reports on single directories, so a tree has a node and a mark for each. A new directory
  * is first marked and then scanned: whatever appears in it is found by one or the other.
  *
- * Notices are behind the disk, so a name in one may be gone, or be another directory's by now. The
- * notices that made it so are still to come. Each of them drops what was beneath the name, and the
- * last one scans what is really there. */
+ * Notices arrive late, so a name in one may be gone by now, or belong to another directory. The
+ * notices of those changes will follow. Each of them drops what was beneath the name, and the last
+ * one scans what is really there. */
 
 typedef struct node {
     brt_keyed keyed; /* by parent and name */
@@ -360,7 +360,8 @@ static void drop(brt_tree *tree, node *top)
     }
 }
 
-/* A directory that is gone has a notice to come, and so has one that becomes readable. */
+/* Neither error matters: a notice will follow for a directory that is gone, or that becomes
+ * readable. */
 static berth_status unless_passing(node *directory, berth_status status)
 {
     for (; directory && status == BERTH_ACCESS_DENIED; directory = directory->parent) {
@@ -379,7 +380,7 @@ static void queue_scan(brt_tree *tree, node *directory)
 }
 
 /* Records an entry's arrival if `reports`. If it may be a directory of the tree, marks it and
- * queues its scan. A listing can give a name twice; the second time has a notice to come. */
+ * queues its scan. A listing can give a name twice; a notice will follow for the second. */
 static berth_status add_entry(brt_tree *tree, node *parent, const char *name, bool may_be_directory,
                               bool reports)
 {

@@ -7,14 +7,12 @@
 
 #include <stdbool.h>
 
-/* ---- Handlers ----
- * berth's signal handlers. */
+/* ---- Handlers ---- */
 
 /* In a forked child: puts the program's own handlers back. */
 void brt_handlers_forked(void);
 
-/* ---- SIGPIPE ----
- * Writing where MSG_NOSIGNAL cannot be passed. */
+/* ---- SIGPIPE ---- */
 
 /* Makes the call, and gives its count or negated error. A count of `whole` means that it wrote all
  * it was to. */

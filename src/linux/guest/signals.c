@@ -1,4 +1,4 @@
-/* Signals: hearing those that the program asks for, and raising none. */
+/* Signals: catching those that the program asks for, and never raising SIGPIPE. */
 #include "base/sys.h"
 #include "guest/guest.h"
 #include "sys/platform.h"

@@ -74,14 +74,14 @@ static bool arrivals_add(berth_handle *stream, const int *descriptors, size_t co
     return true;
 }
 
-/* The oldest, or null. Once it is removed, its descriptors are the caller's. */
+/* The oldest, or null. */
 static const brt_arrival *arrivals_first(berth_handle *stream)
 {
     const brt_arrivals *self = brt_slot_of(stream)->arrivals;
     return self && self->count ? self->all : NULL;
 }
 
-/* The oldest, or null. Once it is removed, its descriptors are the caller's. */
+/* Its descriptors are then the caller's. */
 static void arrivals_remove_first(berth_handle *stream)
 {
     brt_arrivals *self = brt_slot_of(stream)->arrivals;

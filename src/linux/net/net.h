@@ -14,8 +14,7 @@
 #include <stdbool.h>
 #include <sys/socket.h>
 
-/* ---- Addresses ----
- * Addresses in the system's forms, and looking them up. */
+/* ---- Addresses ---- */
 
 typedef union brt_sockaddr {
     struct sockaddr any;
@@ -38,14 +37,14 @@ berth_status brt_socket_listen(berth_handle *handle, uint32_t backlog);
 berth_status brt_socket_address(berth_handle *handle, bool peer, berth_address *address);
 uint64_t brt_socket_undelivered(berth_handle *handle);
 
-/* ---- Options ----
- * Socket options, and multicast groups. */
+/* ---- Options ---- */
 
 berth_status brt_option_set(berth_handle *handle, berth_option option, int32_t value);
 berth_status brt_option_get(berth_handle *handle, berth_option option, int32_t *value);
 
-/* Gives a new connection the listener's `unproven` options, which a sandbox may not have done. One
- * that it already has is proven, so on Linux only the first accept comes here. */
+/* Gives a new connection the listener's `unproven` options, which a sandbox may not have done. An
+ * option that the connection has inherited is no longer checked, so on Linux only the first accept
+ * comes here. */
 void brt_options_hand_down(berth_handle *listener, int connection);
 
 berth_status brt_membership(berth_handle *handle, const berth_address *group,
@@ -72,7 +71,7 @@ typedef struct brt_udp {
     bool gro;
     bool gives_info;
     int kept_error;          /* what cut the last batch short, for the next receive */
-    struct brt_inbox *inbox; /* from malloc, or null: see udp_recv.c */
+    struct brt_inbox *inbox; /* from malloc, or null: see "Receiving" in udp.c */
     brt_unread unread;
     int parcel; /* a file with `unread` as it was last packed, or -1 if that was empty */
 } brt_udp;
@@ -98,8 +97,7 @@ berth_status brt_udp_empty_inbox(brt_udp *udp);
 berth_status brt_udp_set_option(berth_handle *handle, berth_option option, int32_t value);
 berth_status brt_udp_get_option(berth_handle *handle, berth_option option, int32_t *value);
 
-/* ---- Local streams ----
- * Local streams. */
+/* ---- Local streams ---- */
 
 /* Closes a listener's descriptor, which may be -1, and removes the file that it made, unless that
  * is another's by now or a forked child still listens on it. */
@@ -110,8 +108,7 @@ void brt_local_forking(void);
 
 bool brt_has_plain_name(int socket);
 
-/* ---- Credentials ----
- * Who is at the other end of a local stream. */
+/* ---- Credentials ---- */
 
 /* Gives 0 if SO_PEERCRED can be believed, EOPNOTSUPP if not, or the error that prevents asking. */
 int brt_check_peers_known(void);

@@ -1,3 +1,4 @@
+/* Socket options, and multicast groups. */
 #include "net/net.h"
 
 #include "step/step.h"

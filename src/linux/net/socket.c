@@ -226,7 +226,7 @@ static bool client_left(int error)
            error == ENOPROTOOPT || error == EOPNOTSUPP || error == ETIMEDOUT;
 }
 
-/* If the error lasts, it was no client's, and must not keep the thread. */
+/* An error that keeps coming is not about one client, so it is reported after a few tries. */
 static brt_result skip_client(brt_op *op)
 {
     op->progress += SKIPPED;
@@ -249,7 +249,8 @@ static brt_result accept_now(brt_op *op)
     return (brt_result){.opened = socket};
 }
 
-/* The kernel makes a socket before it looks for a client, so a vain accept costs several polls. */
+/* The kernel makes a socket before it looks for a client, so an accept that finds none costs as
+ * much as several polls. */
 static brt_result accept_attempt(brt_op *op)
 {
     if (brt_socket_blocks(op)) {

@@ -1,3 +1,4 @@
+/* The descriptor that berth_port_pollable gives. */
 #include "scheduler/lanes.h"
 
 #include "core/core.h"

@@ -25,7 +25,7 @@ void brt_sched_gather(brt_worker *worker);
 void brt_sched_leave(brt_worker *worker, bool returning);
 void brt_sched_rejoin(brt_worker *worker);
 
-/* ---- Joining and leaving ----
+/* ---- The scheduler as a whole ----
  * A scheduler as a whole: making and freeing it, and what concerns all of its threads. */
 
 /* `features` has a bit for each brt_feature. The rest are entries of a brt_backend. */

@@ -1,3 +1,4 @@
+/* Making the steps of many handles in one call. */
 #include "step/ring.h"
 
 static ssize_t transfer_alone(const brt_transfer *one)

@@ -6,14 +6,12 @@
 #include "scheduler/lanes.h"
 #include "step/step.h"
 
-/* ---- Foreign descriptors ----
- * Waiting on descriptors that another library owns. */
+/* ---- Foreign descriptors ---- */
 
 /* Gives BERTH_NOT_SUPPORTED for a file that the kernel cannot poll. */
 berth_status brt_foreign_check(const berth_handle *foreign);
 
-/* ---- Waiting ----
- * Waiting for sockets and pipes, on both Linux backends. */
+/* ---- Waiting ---- */
 
 /* Something else that is in a lane's set. The data of its events is its address with this bit. */
 #define BRT_SOURCE_BIT ((uintptr_t)1)

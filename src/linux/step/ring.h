@@ -8,8 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* ---- Rings ----
- * A thread's io_uring, which makes many transfers in one system call. */
+/* ---- Rings ---- */
 
 #define BRT_RING_ENTRIES 256
 

@@ -1,3 +1,4 @@
+/* What entries ask of a descriptor. */
 #include "step/step.h"
 
 #include <fcntl.h>

@@ -81,7 +81,7 @@ struct brt_system_op {
     /* For an `attempt` that gives BRT_SUBMITTED_STEP and waits in a way of its own. */
     bool (*cancel)(brt_op *op);
 
-    /* For steps that can be made in a batch: see uring/batch.h. `prepare` describes one that has
+    /* For steps that can be made in a batch: see step/ring.h. `prepare` describes one that has
      * waited or was held, or gives false. `batch_failed` gives the result of one that moved
      * nothing. */
     bool (*prepare)(brt_op *op);

@@ -127,8 +127,9 @@ static brt_result attempt(brt_op *op)
 const brt_system_op brt_system_send_file = {.attempt = attempt, .perform = perform, .waits = true};
 
 /* ---- Relays ----
- * A piece has a pipe only while bytes are in it. A port has few pipes, since they cost descriptors,
- * and pages of an allowance that all of a user's processes share. Without one, a relay copies. */
+ * A piece holds a pipe only while it has bytes in it. A port has few pipes, since they cost
+ * descriptors, and pages of an allowance that all of a user's processes share. Without one, a relay
+ * copies. */
 
 #define PIPES_MAX 32
 #define PIPE_SIZE (256 * 1024)

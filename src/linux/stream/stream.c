@@ -10,8 +10,7 @@
 #include <limits.h>
 #include <string.h>
 
-/* ---- Receiving ----
- * Receiving from a stream, into the program's buffers or a pool's. */
+/* ---- Receiving ---- */
 
 /* A batch takes no other receive: one on a local stream would destroy the sockets that it meets. */
 static bool on_tcp(const brt_op *op)
@@ -135,8 +134,7 @@ const brt_system_op brt_system_recv_pooled = {
     .batch_failed = pooled_failed,
 };
 
-/* ---- Sending ----
- * Sending on a stream, and ending that direction. */
+/* ---- Sending ---- */
 
 /* A socket's buffer rarely takes more. */
 #define GATHERED_SIZE_MAX ((size_t)1024 * 1024)

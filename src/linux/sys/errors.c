@@ -1,3 +1,4 @@
+/* From error numbers to statuses. */
 #include "sys/errors.h"
 
 static const uint8_t statuses[] = {

@@ -12,8 +12,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-/* ---- Errors ----
- * Error numbers, as statuses and as the results of steps. */
+/* ---- Errors ---- */
 
 /* From an attempt: wait until the descriptor is ready, and attempt again. */
 #define BRT_WOULD_BLOCK BRT_SUBMITTED_STEP

@@ -9,14 +9,12 @@
 #include <stdint.h>
 #include <time.h>
 
-/* ---- Locks ----
- * The clock, and locks and events on futexes. */
+/* ---- Locks ---- */
 
 /* The time left until `deadline`, in `*left`; null for BERTH_FOREVER. */
 struct timespec *brt_time_left(berth_time deadline, struct timespec *left);
 
-/* ---- Threads ----
- * Threads. */
+/* ---- Threads ---- */
 
 /* Whether berth made the calling thread for its own work, and so has it block SIGPIPE. */
 bool brt_thread_is_ours(void);
@@ -27,8 +25,7 @@ void brt_thread_run_at_exit(void);
 
 void brt_threads_forked(void);
 
-/* ---- The CPU quota ----
- * The CPU quota of the process's control group. */
+/* ---- The CPU quota ---- */
 
 /* In whole CPUs, rounded up; 0 for no limit. */
 uint32_t brt_cpu_quota(void);

@@ -160,7 +160,7 @@ uint32_t brt_cpu_quota(void)
     return quota;
 }
 
-/* ---- Clocks and resources ----
+/* ---- Symbols, sanitizers and the trace file ----
  * What berth needs to know of the process: its symbols, its sanitizer, and its environment. */
 
 void brt_function_name(void (*function)(void), char *text, size_t size)

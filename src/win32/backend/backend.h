@@ -6,8 +6,7 @@
 #include "objects/handle.h"
 #include "objects/worker.h"
 
-/* ---- Fetching ----
- * The entries of brt_backend that schedule workers. */
+/* ---- Fetching ---- */
 
 /* A worker's `backend`. */
 typedef struct brt_iocp_worker {
@@ -38,8 +37,7 @@ void brt_iocp_release(berth_handle *handle);
 berth_status brt_iocp_identify(berth_native native, brt_identity *is);
 void brt_iocp_discard(berth_native native, brt_identity is);
 
-/* ---- The watcher's part ----
- * The watcher's sleep. */
+/* ---- The watcher's part ---- */
 
 DWORD brt_watch_open(brt_iocp *iocp);
 void brt_iocp_watch(berth_port *port, berth_time deadline);

@@ -35,8 +35,7 @@ bool brt_is_batch_file(const wchar_t *found);
 /* Whether it is a program of Cygwin, MSYS2 or Git Bash, to judge by what is installed with it. */
 bool brt_is_cygwin_program(const wchar_t *found);
 
-/* ---- The environment ----
- * A child's environment. */
+/* ---- The environment ---- */
 
 /* A block for CreateProcessW, to free. `directory` is the child's full path, or null for this
  * process's. */
@@ -45,8 +44,7 @@ DWORD brt_environment_of(const brt_command *command, const wchar_t *directory, w
 /* A variable's value in a block, or null. */
 const wchar_t *brt_environment_find(const wchar_t *block, const wchar_t *name);
 
-/* ---- Standard streams ----
- * A child's standard handles, and those that it is passed. */
+/* ---- Standard streams ---- */
 
 /* All that a child inherits. Each is a different handle. */
 typedef struct brt_inherited {

@@ -179,8 +179,8 @@ static DWORD apply_privacy(const char *path, uint32_t mode)
 }
 
 /* ---- Attributes ----
- * Reading and setting attributes. Of a mode, the owner's right to write a file is one; private.c
- * has the rest. */
+ * Reading and setting attributes. Of a mode, the owner's right to write a file is one; the rest is
+ * under "Private files". */
 
 /* A FILETIME counts in units of 100 ns from 1601. */
 #define UNITS_BEFORE_1970 INT64_C(116444736000000000)

@@ -9,8 +9,7 @@
 #include <wchar.h>
 #include <winioctl.h>
 
-/* ---- Entries ----
- * Making and removing directories. */
+/* ---- Entries ---- */
 
 /* The root of a drive gives "access denied". */
 static brt_result create_directory(brt_op *op)
@@ -42,8 +41,7 @@ const brt_system_op brt_system_directory_create = {.begin = brt_on_file_thread,
 const brt_system_op brt_system_directory_remove = {.begin = brt_on_file_thread,
                                                    .perform = remove_directory};
 
-/* ---- Links ----
- * Making and reading links. */
+/* ---- Links ---- */
 
 #define ALLOW_UNPRIVILEGED 2 /* from Windows 10 1703, and an invalid flag before */
 
@@ -347,7 +345,7 @@ berth_status brt_temporary_directory(char *path, size_t room)
                : BERTH_OK;
 }
 
-/* In one case only, since names that differ in nothing else are the same. */
+/* Letters of one case only, since Windows ignores case in names. */
 static DWORD choose_name(char *pattern)
 {
     static const char alphabet[] = "abcdefghijklmnopqrstuvwxyz0123456789";

@@ -94,7 +94,8 @@ static DWORD finish_call(berth_port *port, HANDLE object, bool succeeded, OVERLA
     DWORD code = brt_code_unless(succeeded);
     HANDLE event = (HANDLE)((uintptr_t)overlapped->hEvent & ~(uintptr_t)1);
     if (code == ERROR_IO_PENDING) {
-        /* Always by the event, or the system could set it late, for its next borrower. */
+        /* Always wait for the event, or the system could set it after another call has borrowed it.
+         */
         WaitForSingleObject(event, INFINITE);
     }
     if (!code || code == ERROR_IO_PENDING) {

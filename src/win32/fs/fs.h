@@ -63,8 +63,7 @@ static inline DWORD brt_attributes_for(uint32_t mode)
     return mode & 0200 ? 0 : FILE_ATTRIBUTE_READONLY;
 }
 
-/* ---- Transfers ----
- * Blocking calls on an open file. */
+/* ---- Transfers ---- */
 
 /* Both give 0 if the system does not say. */
 DWORD brt_attributes_of(HANDLE file);
@@ -84,8 +83,7 @@ void brt_file_unlock_all(berth_handle *file);
 
 DWORD brt_file_set_size(HANDLE file, uint64_t size);
 
-/* ---- Links ----
- * Reading a symbolic link or a junction. */
+/* ---- Links ---- */
 
 /* Writes the target as berth_link_read does. Gives ERROR_NOT_A_REPARSE_POINT for anything else. */
 DWORD brt_link_target(const char *path, char *text, size_t room);

@@ -181,7 +181,7 @@ void brt_listener_stop(brt_notifier *notifier)
     free_listener(notifier);
 }
 
-/* The path is a part of it, since some file systems give all their files one index. */
+/* The path is a part of the identity, since some file systems give all their files one index. */
 static DWORD identify(HANDLE directory, const char *path, uint64_t *hash)
 {
     BY_HANDLE_FILE_INFORMATION about;

@@ -1,3 +1,4 @@
+/* Windows' paths and names, as a watch needs them. */
 #include "fs/fs.h"
 
 #include "sys/errors.h"

@@ -9,8 +9,7 @@
 #include "sys/errors.h"
 #include "sys/platform.h"
 
-/* ---- State ----
- * The backend's part of a port. */
+/* ---- State ---- */
 
 /* What BERTH_DISABLE, or the system, can switch off. */
 enum {
@@ -44,7 +43,7 @@ typedef struct brt_iocp {
     _Atomic size_t stashed;   /* changes under `lock` */
     atomic_bool announced;    /* a BRT_PACKET_STASHED is on its way */
 
-    /* backend/lookout.c */
+    /* backend/fetch.c */
     _Atomic uint32_t present; /* workers, from their first fetch until they depart */
     _Atomic(struct brt_lookout *) lookout;
 
@@ -97,8 +96,7 @@ bool brt_overflow_retry(brt_iocp *iocp);
 /* Wakes the watcher. */
 void brt_iocp_alert(berth_port *port);
 
-/* ---- Devices ----
- * The backend's part of a handle. */
+/* ---- Devices ---- */
 
 typedef struct brt_helpers brt_helpers;
 
@@ -114,7 +112,8 @@ typedef struct brt_device {
     atomic_bool has_peer; /* UDP */
     union {
         struct {
-            /* From malloc, or null: what accept.c, send_file.c, pipe.c, stream.c or udp.c keep. */
+            /* From malloc, or null: what a listener, a stream or a datagram socket keeps between
+             * steps. */
             void *memory;
             brt_helpers *helpers; /* or null: see stream/helper_thread.c */
         };
@@ -126,7 +125,7 @@ typedef struct brt_device {
     bool is_disk;      /* a file that is a whole disk or volume, of `valid_length` bytes */
     bool off_the_port; /* it has helper threads, and is not associated */
     bool appends_only; /* a file on which the system ignores a write's offset */
-    bool non_blocking; /* a socket: see stream/gather.c */
+    bool non_blocking; /* a socket: see stream/transfer.c */
 } brt_device;
 
 _Static_assert(sizeof(brt_device) <= sizeof(((berth_handle *)0)->backend), "64-bit targets only");

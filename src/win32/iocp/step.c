@@ -139,7 +139,7 @@ brt_result brt_step_ended(brt_op *op, DWORD bytes)
     return result;
 }
 
-/* ---- Dispatch ----
+/* ---- The program's own calls ----
  * berth_win32_call: an overlapped call that the program makes, in one step. */
 
 typedef struct call_args {

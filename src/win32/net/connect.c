@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* ---- Accepting ----
- * Accepting connections. A local listener's steps are in pipe/pipe.c. */
+ * Accepting connections. A local listener's steps are in pipe.c. */
 
 /* AcceptEx wants 16 bytes more than the address. */
 #define ADDRESS_ROOM (sizeof(SOCKADDR_INET) + 16)
@@ -20,7 +20,7 @@ typedef struct acceptor {
     char addresses[2 * ADDRESS_ROOM];
 } acceptor;
 
-/* The function is the listener's memory. */
+/* The pointer to AcceptEx is kept in the listener's `memory`. */
 static DWORD find_accept(berth_handle *listener)
 {
     LPFN_ACCEPTEX *found = malloc(sizeof *found);
@@ -47,7 +47,7 @@ static brt_result tcp_begin(brt_op *op)
         free(state);
         return brt_result_of(code, 0);
     }
-    /* With room for data, it would wait for the client to send some. */
+    /* AcceptEx gets no room for data, or it would wait for the client to send some. */
     LPFN_ACCEPTEX accept_ex = *(LPFN_ACCEPTEX *)device->memory;
     return brt_step_called(op, accept_ex(brt_socket_of(listener), state->socket, state->addresses,
                                          0, ADDRESS_ROOM, ADDRESS_ROOM, &state->received,
@@ -102,8 +102,7 @@ const brt_system_op brt_system_accept = {
     .ends_locked = true,
 };
 
-/* ---- Connecting ----
- * Connecting sockets. */
+/* ---- Connecting ---- */
 
 #ifndef SO_REUSE_UNICASTPORT
 #define SO_REUSE_UNICASTPORT 0x3007
@@ -122,7 +121,8 @@ static bool is_loopback(const berth_address *address)
                                          : !memcmp(address->bytes, ipv6, sizeof ipv6);
 }
 
-/* The system answers a refusal by trying again, for 2 s. Loopback loses nothing, so once will do.
+/* Windows retries a refused connect for 2 s. Loopback loses no packets, so there one attempt is
+ * enough.
  */
 static void try_only_once(SOCKET socket)
 {

@@ -39,7 +39,7 @@ static size_t size_with(size_t unread_size)
     return unread_size ? offsetof(message, unread) + unread_size : offsetof(message, unread_size);
 }
 
-/* Gives the operation a new one. */
+/* Allocates the operation's `message`. */
 static message *make_message(brt_op *op, size_t unread_size)
 {
     brt_handover_args *args = brt_handover_args_of(op);
@@ -247,7 +247,7 @@ brt_result brt_arrivals_sift(berth_handle *stream, char *data, size_t size)
     return brt_outcome(end > data ? BERTH_OK : BRT_AGAIN, (uint64_t)(end - data));
 }
 
-/* The operation has a whole one. */
+/* The operation's `message` is complete. */
 static brt_result open_message(brt_op *op)
 {
     brt_handover_args *args = brt_handover_args_of(op);

@@ -9,8 +9,7 @@
 #include "objects/provider.h"
 #include "sys/platform.h"
 
-/* ---- Addresses ----
- * IP addresses in their native form, and looking them up. */
+/* ---- Addresses ---- */
 
 static inline ADDRESS_FAMILY brt_native_family(unsigned family)
 {
@@ -22,8 +21,7 @@ int brt_address_to_native(const berth_address *address, SOCKADDR_INET *native);
 berth_address brt_address_from_native(const SOCKADDR_INET *native);
 brt_result brt_resolve_host(const char *host, berth_address *addresses, size_t capacity);
 
-/* ---- Sockets ----
- * Making, binding and naming sockets. */
+/* ---- Sockets ---- */
 
 DWORD brt_socket_make(unsigned family, int type, SOCKET *made);
 
@@ -41,8 +39,7 @@ berth_status brt_iocp_address(berth_handle *handle, bool peer, berth_address *ad
 uint64_t brt_iocp_undelivered(berth_handle *handle);
 bool brt_iocp_has_input(berth_handle *handle);
 
-/* ---- Options ----
- * Socket options and multicast groups. */
+/* ---- Options ---- */
 
 berth_status brt_iocp_set_option(berth_handle *handle, berth_option option, int32_t value);
 berth_status brt_iocp_get_option(berth_handle *handle, berth_option option, int32_t *value);
@@ -81,7 +78,7 @@ typedef struct brt_udp {
     DWORD kept_error; /* what cut the last batch short, for the next receive */
     SOCKADDR_INET source;
     INT source_size;
-    struct brt_inbox *inbox; /* from malloc, or null: see udp_recv.c */
+    struct brt_inbox *inbox; /* from malloc, or null: see "Receiving" in udp.c */
     brt_unread unread;
 
     /* The sending step's. */
@@ -115,8 +112,7 @@ berth_status brt_udp_get_option(berth_handle *handle, berth_option option, int32
 /* An IPv6 socket takes the options of IPv4 only once it may carry that. This sets them then. */
 DWORD brt_udp_now_carries_ipv4(berth_handle *handle);
 
-/* ---- Readiness ----
- * Waiting for a foreign socket. */
+/* ---- Readiness ---- */
 
 DWORD brt_readiness_attach(berth_handle *foreign);
 void brt_poller_free(brt_poller *poller);
@@ -124,8 +120,7 @@ void brt_poller_free(brt_poller *poller);
 /* Handles a poll's packet. Gives the first operation that this finishes, and queues the others. */
 brt_op *brt_readiness_polled(brt_poller *poller, OVERLAPPED *overlapped);
 
-/* ---- Waitable objects ----
- * Waiting for a foreign handle that is not a socket. */
+/* ---- Waitable objects ---- */
 
 /* Gives ERROR_NOT_SUPPORTED unless a wait on `object` means something, and is safe on any thread.
  */
@@ -135,8 +130,7 @@ DWORD brt_waitable_check(HANDLE object);
 brt_result brt_waitable_begin(brt_op *op);
 void brt_waitable_cancel(brt_op *op);
 
-/* ---- Pipe names ----
- * The names of pipes, and who may open them. */
+/* ---- Pipe names ---- */
 
 /* The system's limit, with the terminator. */
 #define BRT_PIPE_PATH_MAX 257
@@ -162,8 +156,7 @@ DWORD brt_pipe_security(SECURITY_ATTRIBUTES *security);
 #define BRT_PIPE_CLIENT_RIGHTS                                                                     \
     ((FILE_GENERIC_READ | FILE_GENERIC_WRITE) & ~(DWORD)FILE_CREATE_PIPE_INSTANCE)
 
-/* ---- Pipes ----
- * Local streams and anonymous pipes. */
+/* ---- Pipes ---- */
 
 berth_status brt_iocp_pipe(berth_port *port, berth_native ends[2]);
 void brt_pipe_listener_release(berth_handle *listener);
@@ -181,8 +174,7 @@ DWORD brt_pipe_peer_open(DWORD id, HANDLE *process);
 brt_result brt_pipe_accept_begin(brt_op *op);
 brt_result brt_pipe_accept_end(brt_op *op, DWORD code, uint64_t bytes);
 
-/* ---- Passed sockets ----
- * Sockets that a plain receive has met in a local stream. */
+/* ---- Passed sockets ---- */
 
 /* Before a receive on any stream: whether it has set as many aside as it may. */
 bool brt_arrivals_are_full(berth_handle *stream);

@@ -1,3 +1,4 @@
+/* Socket options, and multicast groups. */
 #include "net/net.h"
 
 #include "iocp/iocp.h"
@@ -87,7 +88,7 @@ static int32_t idle_seconds(berth_handle *handle)
 {
     int32_t seconds = brt_device_of(handle)->keep_alive;
     if (!seconds) {
-        /* It was adopted so. The system can tell from Windows 10 1709. */
+        /* It was adopted with keep-alive on. The system can tell from Windows 10 1709. */
         get_native(brt_socket_of(handle), (native_option){IPPROTO_TCP, TCP_KEEPIDLE}, &seconds,
                    sizeof seconds);
     }

@@ -372,8 +372,7 @@ berth_status brt_iocp_pipe(berth_port *port, berth_native ends[2])
 
 const brt_system_op brt_system_local_connect = {.begin = connect_pipe};
 
-/* ---- The peer ----
- * Who is at the other end of a named pipe. */
+/* ---- The peer ---- */
 
 static DWORD describe(PSID user, berth_peer *peer)
 {

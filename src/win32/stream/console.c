@@ -1,3 +1,4 @@
+/* A console as a stream of UTF-8. */
 #include "stream/stream.h"
 
 #include "sys/errors.h"

@@ -83,7 +83,7 @@ static DWORD call_socket(helper *self, DWORD size, OVERLAPPED *overlapped, DWORD
     }
     if (code == WSAEWOULDBLOCK) {
         *bytes = 0;
-        return self->writes ? 0 : ERROR_NO_DATA; /* as a pipe that does not wait says it */
+        return self->writes ? 0 : ERROR_NO_DATA; /* the error that a PIPE_NOWAIT pipe gives */
     }
     return code == WSAEINTR ? ERROR_OPERATION_ABORTED : code;
 }

@@ -1,3 +1,4 @@
+/* UTF-8 text and paths, in the forms that the system takes. */
 #include "sys/platform.h"
 
 #include "sys/errors.h"

@@ -56,14 +56,12 @@ static inline DWORD brt_at_most(uint64_t size, DWORD limit)
     return size < limit ? (DWORD)size : limit;
 }
 
-/* ---- Clocks ----
- * Timeouts in the system's unit. */
+/* ---- Clocks ---- */
 
 /* The timeout for a wait that is to end at `deadline`, rounded up. */
 DWORD brt_milliseconds_until(berth_time deadline);
 
-/* ---- Modules ----
- * The program or DLL that berth is in. */
+/* ---- Modules ---- */
 
 /* Keeps berth's code loaded for good, since the system is about to hold a callback. */
 DWORD brt_module_pin(void);

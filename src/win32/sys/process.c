@@ -5,8 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* ---- Clocks ----
- * The monotonic clock, and timeouts in the system's unit. */
+/* ---- Clocks ---- */
 
 static uint64_t counts_per_second(void)
 {

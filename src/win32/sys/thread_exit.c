@@ -1,4 +1,4 @@
-/* Hearing of a thread's exit. */
+/* Watching for a thread's exit. */
 #include "sys/errors.h"
 #include "sys/platform.h"
 
