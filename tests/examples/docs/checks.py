@@ -6,10 +6,12 @@ PROGRAM is any one of them; the others are beside it.
 import os
 import random
 import re
+import select
 import shlex
 import socket
 import ssl
 import subprocess
+import time
 from pathlib import Path
 
 from programs import ROOT, find_programs
@@ -27,12 +29,12 @@ def with_plain_line_ends(text: str) -> str:
 
 
 class Manual(harness.ExampleTest):
-    def command(self, *arguments: str) -> list[str]:
-        """For the program that this test is named after."""
+    def command(self, *arguments: str, program: str = "") -> list[str]:
+        """By default, for the program that this test is named after."""
         name = "-".join(self._testMethodName.split("_")[1:3])
         if name in os.environ["LEFT_OUT"].split():
             self.skipTest("this build lacks OpenSSL 3, or a compiler with C++20 coroutines")
-        return [*harness.COMMAND[:-1], path_of(name), *arguments]
+        return [*harness.COMMAND[:-1], path_of(program or name), *arguments]
 
     def outcome(self, *arguments: str, **variables: str) -> tuple[int, str, str]:
         """Gives the exit code, the standard output and the standard error."""
@@ -43,13 +45,15 @@ class Manual(harness.ExampleTest):
             capture_output=True,
             timeout=PATIENCE,
         )
+        harness.show_run(done.args, done.returncode, done.stdout, done.stderr)
         output, errors = (with_plain_line_ends(t.decode()) for t in (done.stdout, done.stderr))
-        return done.returncode, output, errors
+        return done.returncode, output, harness.programs_own(errors)
 
-    def start_server(self, *arguments: str) -> None:
+    def start_server(self, *arguments: str, program: str = "") -> None:
         with Path("banner").open("wb") as output, Path("log").open("wb") as log:
+            command = self.command(*arguments, program=program)
             self.server = subprocess.Popen(
-                self.command(*arguments), stdin=subprocess.DEVNULL, stdout=output, stderr=log
+                command, stdin=subprocess.DEVNULL, stdout=output, stderr=log
             )
         self.addCleanup(self.end_server)
         self.eventually(
@@ -161,12 +165,171 @@ class Manual(harness.ExampleTest):
         self.make_certificate()
         self.check_busy_port("serve")
 
-    def test_io_1_counts_lines(self) -> None:
+    def test_tls_1_is_greeted_by_the_tutorials_server(self) -> None:
+        self.make_certificate()
+        self.start_server(program="tutorial-4")
+        self.assertEqual(self.outcome(str(self.port)), (0, "hello, world\n", ""))
+        self.stop_server()
+
+    def test_tls_1_refuses_a_server_that_it_does_not_trust(self) -> None:
+        self.make_certificate()
+        self.start_server(program="tutorial-4")
+        self.make_certificate()
+        reason = "the certificate is missing, or not from a trusted issuer"
+        self.assertEqual(self.outcome(str(self.port)), (1, "", f"greet: {reason}\n"))
+        self.interrupt_server()
+        self.assertEqual(self.server_ending()[0], 0)
+
+    def join_chat(self) -> Client:
+        """Its own line comes back once it is a member."""
+        client = self.connect()
+        client.send(b"joined\n")
+        self.assertEqual(client.read_line(), b"joined\n")
+        return client
+
+    def test_recipes_1_gives_every_member_the_same_lines(self) -> None:
+        self.start_server()
+        first, second = self.join_chat(), self.join_chat()
+        self.assertEqual(first.read_line(), b"joined\n")
+        for number in range(100):
+            first.send(b"first %d\n" % number)
+            second.send(b"second %d\n" % number)
+        heard = [first.read_line() for _ in range(200)]
+        self.assertEqual(len(set(heard)), 200)
+        self.assertEqual([second.read_line() for _ in range(200)], heard)
+        second.close()
+        first.send(b"alone\n")
+        self.assertEqual(first.read_line(), b"alone\n")
+        self.stop_server()
+
+    def test_recipes_1_drops_only_the_member_that_does_not_read(self) -> None:
+        self.start_server()
+        stalled, talker = self.join_chat(), self.join_chat()
+        resets = select.poll()
+        resets.register(stalled.socket, select.POLLERR)
+        talker.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        lines = (b"x" * 999 + b"\n") * 50
+        for _ in range(2000):
+            dropped = resets.poll(0)
+            talker.send(lines)
+            self.assertEqual(talker.reader.read(len(lines)), lines)
+            if dropped:
+                break
+        self.assertTrue(dropped, "100 MB were kept for a member that does not read")
+        self.stop_server()
+
+    def await_state(self, player: Client, state: bytes) -> None:
+        deadline = time.monotonic() + PATIENCE
+        while (line := player.read_line()) != state:
+            self.assertLess(time.monotonic(), deadline, f"{line!r} never became {state!r}")
+
+    def test_recipes_2_ticks_as_players_enter_change_and_leave_rooms(self) -> None:
+        self.start_server()
+        staying, moving = self.connect(), self.connect()
+        staying.send(b"x1\n")
+        self.assertEqual(staying.read_line() + staying.read_line(), b"room 1 has 1\n" * 2)
+        moving.send(b"1")
+        self.await_state(staying, b"room 1 has 2\n")
+        moving.send(b"0123456789" * 20 + b"7")
+        self.await_state(moving, b"room 7 has 1\n")
+        self.await_state(staying, b"room 1 has 1\n")
+        staying.send(b"7")
+        self.await_state(staying, b"room 7 has 2\n")
+        moving.close()
+        self.await_state(staying, b"room 7 has 1\n")
+        self.stop_server()
+
+    def test_recipes_2_reports_a_busy_port(self) -> None:
+        self.check_busy_port("rooms")
+
+    def enter_first_phase(self) -> Client:
+        """Gives a client that is in the middle of a request."""
+        self.start_server()
+        idle, busy = self.connect(), self.connect()
+        idle.send(b"one\n")
+        busy.send(b"two\nthr")
+        self.assertEqual(idle.read_line() + busy.read_line(), b"one\ntwo\n")
+        self.interrupt_server()
+        self.assertEqual(idle.read_until_closed(), b"")
+        idle.close()
+        self.eventually(self.refuses_connections, "the listener closes")
+        return busy
+
+    def test_recipes_3_finishes_a_request_after_one_stop(self) -> None:
+        busy = self.enter_first_phase()
+        busy.send(b"ee\n")
+        self.assertEqual(busy.read_until_closed(), b"three\n")
+        busy.close()
+        self.assertEqual(self.server_ending(), (0, ""))
+
+    def test_recipes_3_cancels_a_request_at_the_second(self) -> None:
+        busy = self.enter_first_phase()
+        self.stop_server()
+        self.assertEqual(busy.read_until_closed(), b"")
+
+    def test_recipes_3_reports_a_busy_port(self) -> None:
+        self.check_busy_port("serve")
+
+    def test_recipes_4_greets_on_a_console(self) -> None:
+        self.start_server()
+        self.assertEqual(self.connect().read_until_closed(), b"hello\n")
+        self.stop_server()
+
+    def test_recipes_4_takes_systemds_listener_and_reports_to_it(self) -> None:
+        if harness.UNDER_WINE:
+            self.skipTest("Windows has no systemd")
+        manager = self.enterContext(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+        manager.bind("")
+        manager.settimeout(PATIENCE)
+        listener = self.enterContext(socket.create_server(("127.0.0.1", 0)))
+        self.host, self.port = listener.getsockname()
+        with Path("banner").open("wb") as output, Path("log").open("wb") as log:
+            self.server = subprocess.Popen(
+                ["sh", "-c", 'LISTEN_FDS=1 LISTEN_PID=$$ exec "$@" 3<&0', "sh", *self.command()],
+                env=os.environ | {"NOTIFY_SOCKET": "@" + manager.getsockname()[1:].decode()},
+                stdin=listener.fileno(),
+                stdout=output,
+                stderr=log,
+            )
+        self.addCleanup(self.end_server)
+        self.assertIn(b"READY=1", manager.recv(100))
+        self.assertEqual(self.connect().read_until_closed(), b"hello\n")
+        self.server.terminate()
+        self.assertIn(b"STOPPING=1", manager.recv(100))
+        self.assertEqual(self.server_ending(), (0, ""))
+
+    def test_recipes_5_replays_what_it_committed(self) -> None:
+        longest = "x" * 60
+        self.assertEqual(self.outcome("a", "b"), (0, "committed a\ncommitted b\n", ""))
+        self.assertEqual(
+            self.outcome(longest, longest + "x"),
+            (
+                1,
+                f"replayed a\nreplayed b\ncommitted {longest}\n",
+                "journal: the message or file is too large\n",
+            ),
+        )
+        self.assertEqual(self.outcome(), (0, f"replayed a\nreplayed b\nreplayed {longest}\n", ""))
+
+    def test_recipes_5_writes_over_a_torn_end_and_refuses_other_damage(self) -> None:
+        journal = Path("journal")
+        self.outcome("a", "b")
+        whole = journal.read_bytes()
+        for torn in (whole[:-1], whole[:64] + bytes(64)):
+            journal.write_bytes(torn)
+            self.assertEqual(self.outcome("b"), (0, "replayed a\ncommitted b\n", ""))
+            self.assertEqual(journal.read_bytes(), whole)
+        journal.write_bytes(b"z" + whole[1:])
+        self.assertEqual(self.outcome("c"), (1, "", "journal: input/output error\n"))
+        self.assertEqual(journal.read_bytes(), b"z" + whole[1:])
+
+    def test_recipes_6_draws_until_it_has_counted_the_lines(self) -> None:
         Path("text").write_bytes(b"a line\n" * 30_000 + b"no end")
-        Path("empty").touch()
-        self.assertEqual(self.outcome("text"), (0, "30000\n", ""))
-        self.assertEqual(self.outcome("empty"), (0, "0\n", ""))
-        self.assertEqual(self.outcome("absent"), (1, "", "lines: no such file or directory\n"))
+        code, output, errors = self.outcome("text")
+        self.assertEqual((code, errors), (0, ""))
+        self.assertRegex(output, r"\A([0-9]+ lines\n)*30000 lines\n\Z")
+        code, _, errors = self.outcome("absent")
+        self.assertEqual((code, errors), (1, "load: no such file or directory\n"))
 
     def test_streams_1_copies_its_input(self) -> None:
         data = random.Random(2).randbytes(200_000)
@@ -185,11 +348,11 @@ class Manual(harness.ExampleTest):
         self.assertEqual(self.outcome("absent"), (1, "", "absent: no such file or directory\n"))
 
     def test_processes_1_passes_on_a_childs_output_and_exit_code(self) -> None:
-        Path("text").write_text("one\ntwo\n")
-        code, output, errors = self.outcome(path_of("io-1"), "text")
-        self.assertEqual((code, output.split(), errors), (0, ["2"], ""))
-        failure = self.outcome(path_of("io-1"), "absent")
-        self.assertEqual(failure, (1, "", "lines: no such file or directory\n"))
+        Path("text").write_text("four")
+        code, output, errors = self.outcome(path_of("files-1"), ".")
+        self.assertEqual((code, output.split(), errors), (0, ["4", "text"], ""))
+        failure = self.outcome(path_of("files-1"), "absent")
+        self.assertEqual(failure, (1, "", "absent: no such file or directory\n"))
         self.assertEqual(self.outcome("./absent"), (1, "", "run: no such file or directory\n"))
 
     def test_layers_1_decodes_what_it_encoded(self) -> None:
@@ -201,7 +364,7 @@ class Manual(harness.ExampleTest):
     def test_tasks_2_shows_the_result_of_its_job(self) -> None:
         self.assertEqual(self.outcome(), (0, "42\n", ""))
 
-    def test_sync_1_receives_every_number_in_order(self) -> None:
+    def test_tasks_3_receives_every_number_in_order(self) -> None:
         self.assertEqual(self.outcome(), (0, "".join(f"{n}\n" for n in range(1, 101)), ""))
 
     def test_coroutines_1_multiplies(self) -> None:

@@ -5,15 +5,14 @@ manual_programs = {
   'coroutines': ['cpp'],
   'diagnosis': ['c'],
   'files': ['c'],
-  'io': ['c'],
   'layers': ['c'],
   'processes': ['c'],
+  'recipes': ['c', 'c', 'c', 'c', 'c', 'c'],
   'streams': ['c'],
-  'sync': ['c'],
-  'tasks': ['c', 'c'],
+  'tasks': ['c', 'c', 'c'],
+  'tls': ['cpp tls'],
   'tutorial': ['c', 'c', 'c', 'tls'],
 }
-manual_buildable = {'c': true, 'cpp': have_coroutines, 'tls': berth_tls_dep.found()}
 
 manual_listen = static_library('manual-listen', 'listen.c',
   include_directories: public_include,
@@ -27,28 +26,30 @@ foreach page, kinds : manual_programs
   foreach kind : kinds
     number += 1
     name = '@0@-@1@'.format(page, number)
-    if not manual_buildable[kind]
+    is_cpp = kind.contains('cpp')
+    has_tls = kind.contains('tls')
+    if (is_cpp and not have_coroutines) or (has_tls and not berth_tls_dep.found())
       manual_left_out += name
       continue
     endif
     source = custom_target(
       input: meson.project_source_root() / (page == 'readme' ? 'README.md' : 'docs' / page + '.md'),
-      output: name + (kind == 'cpp' ? '.cpp' : '.c'),
+      output: name + (is_cpp ? '.cpp' : '.c'),
       command: [python, files('programs.py'), name],
       capture: true,
     )
     manual_built += executable(name, source,
       c_args: '-Dberth_tcp_listen=listen_for_test',
       link_with: manual_listen,
-      link_args: kind == 'cpp' ? cpp_link_args : [],
-      dependencies: kind == 'tls' ? berth_tls_dep : berth_dep,
-      override_options: ['werror=true'] + (kind == 'cpp' ? cpp20 : []),
+      link_args: is_cpp ? cpp_link_args : [],
+      dependencies: has_tls ? berth_tls_dep : berth_dep,
+      override_options: ['werror=true'] + (is_cpp ? cpp20 : []),
       build_by_default: false,
     )
   endforeach
 endforeach
 
-foreach backend : windows ? ['iocp'] : ['io_uring', 'epoll']
+foreach backend : backends
   test('manual-' + backend, python,
     args: [files('checks.py'), manual_built[0], example_peer],
     env: python_env + openssl_env + {'BERTH_BACKEND': backend, 'LEFT_OUT': ' '.join(manual_left_out)},
