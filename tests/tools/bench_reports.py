@@ -1,11 +1,10 @@
-"""The statistics, tables and chart of tools/bench."""
+"""The statistics and tables of tools/bench."""
 
 import sys
 import unittest
-from xml.etree import ElementTree
 
 import tap_runner
-from reports import chart, tables
+from reports import tables
 from reports.statistics import (
     METRICS,
     Line,
@@ -102,26 +101,6 @@ class Presentation(unittest.TestCase):
         self.assertTrue(lines[2].startswith("| Echo <of> 50 µs, once | work per second |"))
         self.assertTrue(lines[3].endswith("| 2.50 ms | 2.50 to 2.50 | ≤ 2 ms | **missed** |"))
         self.assertEqual(lines[-1], "machine: 1 met, 1 missed.")
-
-    def test_the_chart_shows_speeds_with_a_target_against_libraries(self) -> None:
-        lines = [
-            Line(Question("time", "berth", "libuv", "<=", "1"), 2, (1, 4)),
-            Line(Question("rate", "berth", "asio", ">=", "1"), 3, ()),
-            Line(Question("rate", "berth", "libuv"), 3, ()),
-            Line(Question("rate", "berth", "ring", ">=", "1"), 3, ()),
-            Line(Question("p99", "berth", "libuv", "<=", "1"), 3, ()),
-        ]
-        self.assertEqual(
-            chart.choose_bars([Row("name", "Title", lines)]),
-            [chart.Bar("Title", "libuv", 0.5, (1, 0.25)), chart.Bar("", "asio", 3, ())],
-        )
-
-    def test_a_bar_runs_from_one_to_its_value(self) -> None:
-        svg = ElementTree.fromstring("\n".join(chart.chart(ROWS, "a & b")))
-        ticks = {text.text: int(text.attrib["x"]) for text in svg.findall("{*}text")}
-        _, bar = svg.findall("{*}rect")
-        left, width = int(bar.attrib["x"]), int(bar.attrib["width"])
-        self.assertEqual((left, left + width), (ticks["1×"], ticks["2×"]))
 
 
 if __name__ == "__main__":

@@ -233,6 +233,8 @@ row_datagrams() {
     ours berth-epoll BERTH_BACKEND=epoll berth-datagrams
     ours berth-plain BERTH_DISABLE=udp_send_offload,udp_recv_offload berth-datagrams
     peer mmsg mmsg-datagrams
+    peer offload mmsg-datagrams --offload
+    compare efficiency berth offload
     compare efficiency berth mmsg '>=' 6
     compare efficiency berth-epoll mmsg
     compare efficiency berth-plain mmsg

@@ -1,1 +1,1 @@
-"""What the tools print: the tally of tools/test, and the tables and chart of tools/bench."""
+"""What the tools print: the tally of tools/test, and the tables of tools/bench."""

@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
-from . import chart, tables
+from . import tables
 from .statistics import Row, Samples, answer_all, read_samples
 
-FORMATS = {"text": tables.text, "markdown": tables.markdown, "chart": chart.chart}
+FORMATS = {"text": tables.text, "markdown": tables.markdown}
 
 
 def load_samples(results: Path, name: str) -> Samples:
