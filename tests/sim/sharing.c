@@ -1,8 +1,9 @@
 /* berth-sharing: what busy workers that share no handle cost each other, and the watcher.
  *
  * The common layer runs on the simulated machine, whose hooks report each write. A cache line is
- * shared if two workers each write it in most of their rounds. The backend here only gives each
- * worker a queue of its own, and is not instrumented: the real ones are not covered. */
+ * shared if two workers, or two work threads, each write it in most of their rounds. The backend
+ * here only gives each worker a queue of its own, and is not instrumented: the real ones are not
+ * covered. */
 #include "kinds.h"
 #include "machine.h"
 
@@ -14,9 +15,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WORKERS_MAX = 64, CHAINS_EACH = 2, ROUNDS = 60, MESSAGE = 64, LINE = 64, LINES = 1 << 13 };
+enum { WORKERS_MAX = 64, CHAINS_EACH = 4, ROUNDS = 60, MESSAGE = 64, LINE = 64, LINES = 1 << 13 };
+enum { BUFFERS = 4 * WORKERS_MAX * CHAINS_EACH };
 
-#define HANDLER_TIME (40 * BERTH_MICROSECOND)
+#define HANDLER_TIME (20 * BERTH_MICROSECOND)
+#define JOB_TIME (25 * BERTH_MICROSECOND) /* longer, so that the work threads are busy */
 
 typedef struct seat seat;
 
@@ -36,7 +39,6 @@ struct seat {
     brt_ready ready;
     brt_op *submitted[CHAINS_EACH];
     size_t submitted_count;
-    berth_buffer_pool *pool;
     berth_event event;
 };
 
@@ -45,9 +47,7 @@ typedef struct path {
     berth_status (*start)(chain *self);
     uint32_t handlers_per_round;
     brt_handle_kind kind;
-    bool pool_each;
-    /* What every worker does write, by design, which shows that the count works; or null. */
-    const char *shares;
+    bool shares; /* by the program's own design, which shows that the count works */
 } path;
 
 static seat seats[WORKERS_MAX];
@@ -57,13 +57,20 @@ static struct trial {
     uint32_t workers, chains_left, watcher_wakes;
     bool counting, alerted;
     berth_port *port;
+    berth_buffer_pool *pool;
     berth_time alarm;
+    /* The work threads that have run a job. */
+    size_t runner_count;
+    const sim_thread *runners[WORKERS_MAX];
+    uint32_t jobs_run[WORKERS_MAX];
 } trial;
 
-/* For each line, in how many of its rounds each worker has written it. */
+enum { WORKER, RUNNER, ROLES };
+
+/* For each line, in how many of its rounds each thread has written it. */
 static struct line {
     uintptr_t number;
-    uint8_t rounds[WORKERS_MAX], last_round[WORKERS_MAX];
+    uint8_t rounds[ROLES][WORKERS_MAX], last_round[ROLES][WORKERS_MAX];
 } lines[LINES];
 
 static seat *own_seat(void)
@@ -71,10 +78,22 @@ static seat *own_seat(void)
     return sim_self->name[0] == '#' ? sim_self->argument : NULL;
 }
 
+/* Gives `runner_count` for a thread that has run no job. */
+static size_t own_runner(void)
+{
+    size_t number = 0;
+    while (number < trial.runner_count && trial.runners[number] != sim_self) {
+        number++;
+    }
+    return number;
+}
+
 static void count_write(const volatile void *address)
 {
     const seat *own = own_seat();
-    if (!own) {
+    size_t role = own ? WORKER : RUNNER;
+    size_t thread = own ? (size_t)(own - seats) : own_runner();
+    if (!own && thread == trial.runner_count) {
         return;
     }
     uintptr_t number = (uintptr_t)address / LINE;
@@ -83,23 +102,27 @@ static void count_write(const volatile void *address)
         SIM_CHECK(tries < LINES, "too many lines are written");
         line = &lines[(size_t)(line - lines + 1) % LINES];
     }
-    uint8_t round = (uint8_t)(1 + own->chains[0].handlers / trial.path->handlers_per_round);
+    uint8_t round = (uint8_t)(1 + (own ? own->chains[0].handlers / trial.path->handlers_per_round
+                                       : trial.jobs_run[thread] / CHAINS_EACH));
     line->number = number;
-    line->rounds[own - seats] += line->last_round[own - seats] != round;
-    line->last_round[own - seats] = round;
+    line->rounds[role][thread] += line->last_round[role][thread] != round;
+    line->last_round[role][thread] = round;
 }
 
 static size_t shared_lines(void)
 {
     size_t shared = 0;
     for (const struct line *line = lines; line < lines + LINES; line++) {
-        size_t writers = 0;
-        for (size_t i = 0; i < trial.workers; i++) {
-            writers += line->rounds[i] > ROUNDS / 2;
-        }
-        shared += writers > 1;
-        if (writers > 1 && sim.logs) {
-            printf("# %zu workers write %#zx\n", writers, (size_t)line->number * LINE);
+        for (size_t role = 0; role < ROLES; role++) {
+            size_t writers = 0;
+            for (size_t i = 0; i < trial.workers; i++) {
+                writers += line->rounds[role][i] > ROUNDS / 2;
+            }
+            shared += writers > 1;
+            if (writers > 1 && sim.logs) {
+                printf("# %zu %s write %#zx\n", writers,
+                       role == WORKER ? "workers" : "work threads", (size_t)line->number * LINE);
+            }
         }
     }
     return shared;
@@ -123,6 +146,12 @@ static berth_status event(chain *self)
     return berth_event_wait(trial.port, &self->ticket, self, &self->seat->event);
 }
 
+static berth_status one_event(chain *self)
+{
+    berth_event_set(&seats->event);
+    return berth_event_wait(trial.port, &self->ticket, self, &seats->event);
+}
+
 static berth_status echo(chain *self)
 {
     return self->handlers % 2
@@ -133,8 +162,9 @@ static berth_status echo(chain *self)
 
 static berth_status pooled(chain *self)
 {
-    berth_buffer_release(self->seat->pool, self->buffer);
-    return berth_recv_pooled(self->handle, &self->ticket, self->seat->pool);
+    berth_buffer_release(trial.pool, self->buffer);
+    SIM_CHECK(berth_buffer_pool_available(trial.pool), "the pool is empty");
+    return berth_recv_pooled(self->handle, &self->ticket, trial.pool);
 }
 
 static berth_status disk(chain *self)
@@ -144,16 +174,21 @@ static berth_status disk(chain *self)
                : berth_file_read(self->handle, &self->ticket, self->data, MESSAGE, 0);
 }
 
-static berth_status do_nothing(void *key, uint64_t *bytes)
+static berth_status compute(void *key, uint64_t *bytes)
 {
     (void)key;
+    size_t number = own_runner();
+    trial.runner_count += number == trial.runner_count;
+    trial.runners[number] = sim_self;
+    trial.jobs_run[number]++;
+    sim_compute(JOB_TIME);
     *bytes = 0;
     return BERTH_OK;
 }
 
 static berth_status job(chain *self)
 {
-    return berth_job(trial.port, &self->ticket, self, do_nothing);
+    return berth_job(trial.port, &self->ticket, self, compute);
 }
 
 static const path paths[] = {
@@ -162,9 +197,9 @@ static const path paths[] = {
     {"events", event, 1, .kind = BRT_HANDLE_UNUSED},
     {"echo", echo, 2, .kind = BRT_HANDLE_TCP},
     {"disk", disk, 2, .kind = BRT_HANDLE_FILE},
-    {"a buffer pool each", pooled, 1, BRT_HANDLE_TCP, .pool_each = true},
-    {"one buffer pool", pooled, 1, BRT_HANDLE_TCP, .shares = "the pool"},
-    {"jobs", job, 1, .shares = "the queue that keeps their order"},
+    {"pooled receives", pooled, 1, .kind = BRT_HANDLE_TCP},
+    {"jobs", job, 1, .kind = BRT_HANDLE_UNUSED},
+    {"one event for all", one_event, 1, .shares = true},
 };
 
 /* The watcher's wake-ups are counted until a chain ends. */
@@ -201,7 +236,7 @@ static void poll(seat *own, berth_port *port)
     while (own->submitted_count) {
         brt_op *op = own->submitted[--own->submitted_count];
         if (sim_kind_of(op) == SIM_RECV_POOLED) {
-            brt_recv_pooled_args_of(op)->buffer = brt_buffer_take(own->pool);
+            brt_recv_pooled_args_of(op)->buffer = brt_buffer_take(trial.pool);
         }
         brt_op_report(op, brt_outcome(BERTH_OK, MESSAGE));
     }
@@ -210,12 +245,18 @@ static void poll(seat *own, berth_port *port)
     }
 }
 
+static bool offer(berth_port *port, uint32_t wheel, brt_op *op)
+{
+    (void)port;
+    brt_ready_push(&seats[wheel].ready, op);
+    sim_wake(&seats[wheel]);
+    return true;
+}
+
 void brt_enqueue(berth_port *port, brt_worker *worker, brt_op *op)
 {
-    (void)port, (void)worker;
-    seat *owner = ((chain *)(void *)op)->seat;
-    brt_ready_push(&owner->ready, op);
-    sim_wake(owner);
+    (void)worker;
+    offer(port, (uint32_t)(((chain *)(void *)op)->seat - seats), op);
 }
 
 size_t brt_fetch(brt_worker *worker, brt_op **ops, size_t capacity, berth_time deadline)
@@ -309,6 +350,7 @@ static const brt_backend backend = {
     .close = ignore_port,
     .attach = attach,
     .release = ignore_handle,
+    .offer = offer,
     .wake_all = ignore_port,
     .leave = leave,
     .stalled = stalled,
@@ -355,11 +397,7 @@ static berth_handle *open_handle(brt_handle_kind kind)
 
 static void prepare_seat(seat *own)
 {
-    *own = (seat){.pool = seats[0].pool};
-    if (own == seats || trial.path->pool_each) {
-        size_t count = trial.path->pool_each ? CHAINS_EACH : WORKERS_MAX * CHAINS_EACH;
-        SIM_CHECK(!berth_buffer_pool_create(trial.port, MESSAGE, count, &own->pool), "no pool");
-    }
+    *own = (seat){0};
     open_handle(BRT_HANDLE_GROUP); /* handles are not padded, so neighbours can share a line */
     for (chain *each = own->chains; each < own->chains + CHAINS_EACH; each++) {
         *each = (chain){.seat = own, .handle = open_handle(trial.path->kind)};
@@ -374,6 +412,7 @@ static void trial_main(void *unused)
     berth_port_options options = {
         .size = sizeof options, .backend = backend.name, .concurrency = trial.workers};
     SIM_CHECK(!berth_port_create(&options, &trial.port), "no port is made");
+    SIM_CHECK(!berth_buffer_pool_create(trial.port, MESSAGE, BUFFERS, &trial.pool), "no pool");
     for (seat *own = seats; own < seats + trial.workers; own++) {
         prepare_seat(own);
     }
@@ -390,7 +429,7 @@ static void trial_main(void *unused)
 static bool passes(const path *tried, uint32_t workers)
 {
     sim_world_begin(workers);
-    sim.cpus = 1; /* one work thread, which never falls idle */
+    sim.cpus = workers;
     sim.shortage = 0;
     sim.steady = true;
     sim.on_write = count_write;
@@ -405,7 +444,7 @@ static bool passes(const path *tried, uint32_t workers)
     bool good = !shared == !tried->shares && !trial.watcher_wakes;
     printf("%s - %s, %u workers: %zu shared lines (%s), %u wake-ups of the watcher\n",
            good ? "ok" : "not ok", tried->name, workers, shared,
-           tried->shares ? tried->shares : "none allowed", trial.watcher_wakes);
+           tried->shares ? "some expected" : "none allowed", trial.watcher_wakes);
     return good;
 }
 
@@ -414,15 +453,11 @@ int main(int argc, char **argv)
     sim.command = argv[0];
     sim.logs = argc > 1;
     bool good = true;
-    size_t trials = 0;
-    for (const path *tried = paths; tried < paths + sizeof paths / sizeof *paths; tried++) {
+    size_t count = sizeof paths / sizeof *paths;
+    for (const path *tried = paths; tried < paths + count; tried++) {
         good &= passes(tried, 16);
-        trials++;
-        if (!tried->pool_each) { /* a port has 16 pools at most */
-            good &= passes(tried, WORKERS_MAX);
-            trials++;
-        }
+        good &= passes(tried, WORKERS_MAX);
     }
-    printf("1..%zu\n", trials);
+    printf("1..%zu\n", 2 * count);
     return good ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -141,43 +141,126 @@ bool brt_block_append(berth_port *port, brt_block **block, const void *data, siz
 
 /* ---- Buffer pools ----
  * A buffer can come back under any lock, so waiting operations are started again by way of the
- * port's queue. The wait queue's lock guards a pool. */
+ * port's queue.
+ *
+ * Free buffers lie on shelves, one for each worker, and go back to the shelf of the thread that
+ * took them. A worker uses only its own, until that is empty or the pool is in demand. Then it
+ * takes the wait queue's lock, which guards the rest of the pool and comes before a shelf's, and
+ * puts the pool in demand meanwhile, so that nobody else takes a buffer from any shelf. */
 
-#define CACHE_LINE ((size_t)64)
+/* Each of these two is large enough that neighbours' fields are never on one line. */
+
+typedef struct buffer_tag {
+    ptrdiff_t skip; /* the next free one is this many after its neighbour, so zeros are a stack */
+    _Atomic(struct shelf *) owed_to; /* while the program holds the buffer, else null */
+    char gap[BRT_CACHE_LINE];
+} buffer_tag;
+
+typedef struct shelf {
+    char gap[BRT_CACHE_LINE];
+    brt_lock lock;
+    _Atomic uint32_t count;
+    buffer_tag *top; /* of a stack, so that the warmest is used first */
+    /* What the other shelves had, when a handler of this one's last asked. */
+    _Atomic uint32_t elsewhere;
+    _Atomic berth_time asked_at;
+    _Atomic uint64_t asked_in_turn;
+} shelf;
 
 struct berth_buffer_pool {
-    brt_wait_queue waiting;
     berth_port *port;
-    uint32_t count, free_count;
+    uint32_t count, shelf_count;
     size_t size, stride;
-    char *memory;   /* null in the port's own pool */
-    uint16_t *free; /* a stack, so that the warmest is used first */
-    bool *held;
-    _Atomic size_t held_count;
+    char *memory; /* null in the port's own pool */
+    shelf *shelves;
+    buffer_tag *tags;
+    atomic_bool in_demand; /* a receive waits, is about to, or has its turn */
+
+    brt_wait_queue waiting;
     bool restarting;       /* always, while a receive waits and a buffer is free */
     const brt_local *turn; /* the thread that is starting the oldest receive again, or null */
     brt_parent parent;
     berth_ticket restart;
 };
 
-static void set_held(berth_buffer_pool *pool, size_t number, bool held)
+/* Whether a worker may leave the other shelves unread, since its last count of them is recent and
+ * far from low. A handler that asks twice may be waiting for a change. */
+static bool remembers(const berth_buffer_pool *pool, const shelf *own, const brt_worker *worker)
 {
-    pool->held[number] = held;
-    brt_store_relaxed(&pool->held_count,
-                      brt_load_relaxed(&pool->held_count) + (held ? 1 : (size_t)-1));
+    return brt_load_relaxed(&own->elsewhere) > pool->count / 2 &&
+           brt_load_relaxed(&own->asked_in_turn) != brt_load_relaxed(&worker->turn) &&
+           worker->pulse.checked_at - brt_load_relaxed(&own->asked_at) < BRT_BEAT;
 }
 
+/* Programs ask for each message. A buffer that changes shelves meanwhile may be counted twice. */
 size_t berth_buffer_pool_available(const berth_buffer_pool *pool)
 {
-    return pool ? pool->count - brt_load_relaxed(&pool->held_count) : 0;
+    if (!pool || !pool->shelf_count) {
+        return 0;
+    }
+    const brt_worker *worker = pool->shelf_count > 1 ? brt_serving(pool->port) : NULL;
+    shelf *own = &pool->shelves[brt_own_shard(pool->port, pool->shelf_count)];
+    uint32_t count = 0;
+    if (worker && remembers(pool, own, worker)) {
+        count = brt_load_relaxed(&own->elsewhere);
+    } else {
+        for (const shelf *each = pool->shelves; each < pool->shelves + pool->shelf_count; each++) {
+            count += each == own ? 0 : brt_load_relaxed(&each->count);
+        }
+        if (worker) {
+            brt_store_relaxed(&own->elsewhere, count);
+            brt_store_relaxed(&own->asked_at, worker->pulse.checked_at);
+        }
+    }
+    if (worker) {
+        brt_store_relaxed(&own->asked_in_turn, brt_load_relaxed(&worker->turn));
+    }
+    count += brt_load_relaxed(&own->count);
+    return count < pool->count ? count : pool->count;
+}
+
+/* With the shelf locked. */
+static void shelve(shelf *to, buffer_tag *tag)
+{
+    brt_store_relaxed(&tag->owed_to, NULL);
+    tag->skip = to->top - tag - 1;
+    to->top = tag;
+    brt_store_relaxed(&to->count, brt_load_relaxed(&to->count) + 1);
+}
+
+/* With the pool locked and in demand: a shelf that has a buffer, or null. One that comes back to a
+ * shelf after this has looked there finds the demand. */
+static shelf *find_stock(const berth_buffer_pool *pool)
+{
+    for (shelf *each = pool->shelves; each < pool->shelves + pool->shelf_count; each++) {
+        brt_lock_take(&each->lock);
+        bool stocked = brt_load_relaxed(&each->count);
+        brt_lock_drop(&each->lock);
+        if (stocked) {
+            return each;
+        }
+    }
+    return NULL;
+}
+
+static void lock_pool(berth_buffer_pool *pool)
+{
+    brt_lock_take(&pool->waiting.lock);
+    brt_store_relaxed(&pool->in_demand, true);
+}
+
+static void unlock_pool(berth_buffer_pool *pool)
+{
+    brt_store_relaxed(&pool->in_demand, pool->waiting.ops.first || pool->turn);
+    brt_lock_drop(&pool->waiting.lock);
 }
 
 static void restart_waiting(brt_parent *parent, const berth_completion *done)
 {
     (void)done;
     berth_buffer_pool *pool = BERTH_CONTAINER_OF(parent, berth_buffer_pool, parent);
-    brt_lock_take(&pool->waiting.lock);
-    for (brt_op *op; pool->free_count && (op = brt_wait_queue_shift(&pool->waiting));) {
+    lock_pool(pool);
+    for (brt_op *op; find_stock(pool) && (op = brt_wait_queue_shift(&pool->waiting));) {
         brt_home *home = brt_load_relaxed(&op->home);
         pool->turn = brt_here();
         brt_lock_drop(&pool->waiting.lock);
@@ -185,11 +268,11 @@ static void restart_waiting(brt_parent *parent, const berth_completion *done)
             brt_op_conclude(op);
         }
         brt_lock_drop(&home->lock);
-        brt_lock_take(&pool->waiting.lock);
+        lock_pool(pool);
         pool->turn = NULL;
     }
     pool->restarting = false;
-    brt_lock_drop(&pool->waiting.lock);
+    unlock_pool(pool);
 }
 
 static void free_pool(berth_buffer_pool *pool)
@@ -202,9 +285,10 @@ static void free_pool(berth_buffer_pool *pool)
 
 static berth_buffer_pool *make_pool(berth_port *port, size_t size, size_t count)
 {
-    /* The spare line keeps the next allocation's writes off this pool's. */
+    /* The spare shelf keeps the last one's writes off the first tag's. */
+    uint32_t shelves = brt_shard_count(port);
     berth_buffer_pool *pool =
-        calloc(1, sizeof *pool + count * (sizeof *pool->free + sizeof *pool->held) + CACHE_LINE);
+        calloc(1, sizeof *pool + (shelves + 1) * sizeof(shelf) + count * sizeof(buffer_tag));
     if (!pool) {
         return NULL;
     }
@@ -213,18 +297,20 @@ static berth_buffer_pool *make_pool(berth_port *port, size_t size, size_t count)
     pool->size = size;
     /* An odd number of lines, or the first lines of all the buffers would share a few cache sets.
      */
-    pool->stride = ((size + CACHE_LINE - 1) / CACHE_LINE | 1) * CACHE_LINE;
-    pool->count = pool->free_count = (uint32_t)count;
+    pool->stride = ((size + BRT_CACHE_LINE - 1) / BRT_CACHE_LINE | 1) * BRT_CACHE_LINE;
+    pool->count = (uint32_t)count;
+    pool->shelf_count = shelves;
     pool->memory = calloc(count, pool->stride);
-    pool->free = (uint16_t *)(void *)(pool + 1);
-    pool->held = (bool *)(pool->free + count);
+    pool->shelves = (shelf *)(void *)(pool + 1);
+    pool->tags = (buffer_tag *)(void *)(pool->shelves + shelves + 1);
     if (!pool->memory) {
         free_pool(pool);
         return NULL;
     }
-    for (size_t i = 0; i < count; i++) {
-        pool->free[i] = (uint16_t)(count - 1 - i);
+    for (uint32_t i = 0; i < shelves; i++) {
+        pool->shelves[i].top = pool->tags;
     }
+    brt_store_relaxed(&pool->shelves->count, pool->count);
     return pool;
 }
 
@@ -297,12 +383,18 @@ static bool put_back(berth_buffer_pool *pool, void *buffer)
 {
     uintptr_t offset = (uintptr_t)buffer - (uintptr_t)pool->memory;
     size_t number = offset / pool->stride;
-    if (number >= pool->count || offset % pool->stride || !pool->held[number]) {
+    buffer_tag *tag = number < pool->count && !(offset % pool->stride) ? &pool->tags[number] : NULL;
+    shelf *to = tag ? brt_load_relaxed(&tag->owed_to) : NULL;
+    if (!to) {
         return false;
     }
-    set_held(pool, number, false);
-    pool->free[pool->free_count++] = (uint16_t)number;
-    return true;
+    brt_lock_take(&to->lock);
+    bool held = brt_load_relaxed(&tag->owed_to) == to;
+    if (held) {
+        shelve(to, tag);
+    }
+    brt_lock_drop(&to->lock);
+    return held;
 }
 
 berth_status berth_buffer_release(berth_buffer_pool *pool, void *buffer)
@@ -317,19 +409,23 @@ berth_status berth_buffer_release(berth_buffer_pool *pool, void *buffer)
         brt_piece_release(buffer);
         return BERTH_OK;
     }
-    brt_lock_take(&pool->waiting.lock);
     bool held = put_back(pool, buffer);
-    if (held && pool->waiting.ops.first && !pool->restarting) {
-        pool->restarting = true;
-        berth_resume(pool->port, brt_inner(&pool->restart, &pool->parent), NULL, 0);
+    if (held && brt_load_relaxed(&pool->in_demand)) {
+        lock_pool(pool);
+        if (pool->waiting.ops.first && !pool->restarting) {
+            pool->restarting = true;
+            berth_resume(pool->port, brt_inner(&pool->restart, &pool->parent), NULL, 0);
+        }
+        unlock_pool(pool);
     }
-    brt_lock_drop(&pool->waiting.lock);
     return brt_unless(held);
 }
 
-static bool may_take(const berth_buffer_pool *pool)
+/* With the pool locked: where the calling thread may take a buffer, or null. */
+static shelf *may_take(const berth_buffer_pool *pool)
 {
-    return pool->free_count && (pool->turn ? pool->turn == brt_here() : !pool->waiting.ops.first);
+    bool is_next = pool->turn ? pool->turn == brt_here() : !pool->waiting.ops.first;
+    return is_next ? find_stock(pool) : NULL;
 }
 
 brt_next brt_buffer_await(berth_buffer_pool *pool, brt_op *op)
@@ -337,12 +433,12 @@ brt_next brt_buffer_await(berth_buffer_pool *pool, brt_op *op)
     if (!pool->memory) {
         return brt_op_end(op, BERTH_NO_MEMORY, 0);
     }
-    brt_lock_take(&pool->waiting.lock);
+    lock_pool(pool);
     bool parks = !may_take(pool);
     if (parks) {
         brt_wait_queue_add(&pool->waiting, op);
     }
-    brt_lock_drop(&pool->waiting.lock);
+    unlock_pool(pool);
     return parks ? BRT_UNDER_WAY : BRT_GO_ON;
 }
 
@@ -361,11 +457,20 @@ size_t brt_buffer_size(const berth_buffer_pool *pool)
     return pool->size;
 }
 
-static void *pop_numbered(berth_buffer_pool *pool)
+/* Gives null if `from` is empty, or if the pool is in demand and the caller has not locked it. */
+static void *take_from(berth_buffer_pool *pool, shelf *from, shelf *own, bool pool_locked)
 {
-    uint16_t number = pool->free[--pool->free_count];
-    set_held(pool, number, true);
-    return pool->memory + number * pool->stride;
+    brt_lock_take(&from->lock);
+    uint32_t count = brt_load_relaxed(&from->count);
+    buffer_tag *tag =
+        count && (pool_locked || !brt_load_relaxed(&pool->in_demand)) ? from->top : NULL;
+    if (tag) {
+        from->top += tag->skip + 1;
+        brt_store_relaxed(&from->count, count - 1);
+        brt_store_relaxed(&tag->owed_to, own);
+    }
+    brt_lock_drop(&from->lock);
+    return tag ? pool->memory + (size_t)(tag - pool->tags) * pool->stride : NULL;
 }
 
 void *brt_buffer_take(berth_buffer_pool *pool)
@@ -374,12 +479,17 @@ void *brt_buffer_take(berth_buffer_pool *pool)
         brt_block *block = brt_block_take(pool->port, BRT_PIECE);
         return block ? block->bytes : NULL;
     }
-    void *buffer = NULL;
-    brt_lock_take(&pool->waiting.lock);
-    if (may_take(pool)) {
-        pool->turn = NULL;
-        buffer = pop_numbered(pool);
+    shelf *own = &pool->shelves[brt_own_shard(pool->port, pool->shelf_count)];
+    void *buffer = take_from(pool, own, own, false);
+    if (buffer) {
+        return buffer;
     }
-    brt_lock_drop(&pool->waiting.lock);
+    lock_pool(pool);
+    shelf *stocked = may_take(pool);
+    if (stocked) {
+        pool->turn = NULL;
+        buffer = take_from(pool, stocked, own, true);
+    }
+    unlock_pool(pool);
     return buffer;
 }

@@ -238,7 +238,7 @@ static void perform(brt_work *work, brt_worker *worker)
     if ((unsigned)status > UINT8_MAX) {
         status = BERTH_INVALID_ARGUMENT;
     }
-    brt_op_report(op, brt_outcome((int)status, bytes));
+    brt_blocking_hand_back(work, worker, brt_outcome((int)status, bytes));
 }
 
 static brt_next job_start(brt_op *op)

@@ -25,11 +25,19 @@ bool brt_step_withdraw(brt_op *op)
     return op->phase == BRT_SUBMITTED && brt_system_cancel(op);
 }
 
+/* A result is handed back only if no step can follow it, of this operation or of one behind it.
+ * Such a step must not wait until a thread serves the port. */
 static void perform(brt_work *work, brt_worker *worker)
 {
-    (void)worker;
     brt_op *op = brt_op_of_work(work);
-    brt_op_report(op, brt_system_perform(op));
+    brt_result result = brt_system_perform(op);
+    const brt_provider *provider = brt_op_provider(op);
+    if (provider->advance == brt_step_advance && provider->queue == BRT_UNORDERED &&
+        (!result.status || brt_step_failed(result))) {
+        brt_blocking_hand_back(work, worker, result);
+    } else {
+        brt_op_report(op, result);
+    }
 }
 
 brt_next brt_step_classify_failure(brt_op *op, brt_result result, bool more)

@@ -16,6 +16,8 @@
  *
  * berth_port_destroy waits until every worker is AWAY. */
 
+#define BRT_CACHE_LINE ((size_t)64)
+
 typedef enum brt_presence { BRT_AWAY, BRT_AWAKE, BRT_ASLEEP } brt_presence;
 
 /* What a delivered completion keeps until its handler ends. */
@@ -89,6 +91,19 @@ static inline brt_worker *brt_serving(const berth_port *port)
 {
     brt_worker *worker = brt_here()->serving;
     return worker && worker->port == port ? worker : NULL;
+}
+
+/* State that each operation writes is split into shards, so that busy workers share none of it. */
+static inline uint32_t brt_shard_count(const berth_port *port)
+{
+    return port->concurrency > 1 ? brt_group_count(port->concurrency) / 2 : 1;
+}
+
+/* The calling thread's shard. `count` is the above, or 1. */
+static inline uint32_t brt_own_shard(const berth_port *port, uint32_t count)
+{
+    const brt_worker *worker = count > 1 ? brt_serving(port) : NULL;
+    return worker ? worker->group / 2 : 0;
 }
 
 /* The calling thread's record if it is present on `port`, even while it counts elsewhere. */

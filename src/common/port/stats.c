@@ -53,7 +53,7 @@ static berth_tier_stats read_pool(brt_blocking_pool *pool)
     }
     tier.idle = pool->set.count - tier.running - tier.blocked;
     tier.available = pool->max > pool->set.count ? pool->max - pool->set.count : 0;
-    tier.queued = pool->queued;
+    tier.queued = brt_blocking_queued(pool);
     brt_lock_drop(&pool->set.lock);
     return tier;
 }

@@ -41,17 +41,21 @@ typedef struct brt_pool {
     atomic_bool above_min;
 } brt_pool;
 
-/* Threads for what has to block. The set's lock guards it. */
+/* Threads for what has to block: see blocking_pool.c. */
 typedef struct brt_blocking_pool {
-    brt_thread_set set;
+    /* Read for each piece of work, and seldom written while the threads are busy. */
     berth_port *port;
     berth_tier tier;
     uint32_t min, max;
     uint32_t limit; /* how many may work at once, not counting those that are blocked */
-    brt_list queue;
-    uint64_t queued;
-    brt_list workers; /* of brt_worker */
-    brt_list idle;    /* the most recent first */
+    uint32_t queue_count;
+    struct brt_work_queue *queues;
+    atomic_bool may_call; /* new work would get a thread */
+    atomic_bool crowded;  /* more than `limit` are working */
+
+    brt_thread_set set; /* its lock guards the rest, `max` and changes to the two flags */
+    brt_list workers;   /* of brt_worker */
+    brt_list idle;      /* the most recent first */
     uint32_t working;
     uint32_t called; /* woken or started, and yet to look at the queue */
     bool stopping;
@@ -163,9 +167,21 @@ uint32_t brt_pool_blocked(berth_port *port);
  * The blocking pools: work threads for jobs, and file threads for system calls that may wait. */
 
 typedef struct brt_work {
-    brt_link link;
-    /* Runs with no lock held. `worker` is the thread's record. */
-    void (*perform)(struct brt_work *work, brt_worker *worker);
+    union {
+        struct {
+            brt_link link;
+            /* Runs with no lock held. `worker` is the thread's record. */
+            void (*perform)(struct brt_work *work, brt_worker *worker);
+        };
+        struct { /* once it is handed back */
+            struct brt_work *next;
+            int status;
+            int32_t native_error;
+            uint64_t bytes;
+        } result;
+    };
+    uint32_t tick; /* when it was queued */
+    uint16_t queue;
     bool queued;
     bool of_op; /* it is in an operation's `backend` */
 } brt_work;
@@ -180,18 +196,27 @@ static inline brt_op *brt_op_of_work(brt_work *work)
 berth_status brt_blocking_pools_start(berth_port *port);
 void brt_blocking_pools_stop(berth_port *port);
 
-/* With the operation's home locked. `perform` ends with brt_op_report. If no thread can be made,
- * the operation waits until one can. Withdrawing gives false if it has begun and must go on. */
+/* With the operation's home locked. `perform` ends with brt_op_report or brt_blocking_hand_back. If
+ * no thread can be made, the operation waits until one can. Withdrawing gives false if it has begun
+ * and must go on. */
 brt_next brt_blocking_submit(brt_blocking_pool *pool, brt_op *op,
                              void (*perform)(brt_work *, brt_worker *));
 bool brt_blocking_withdraw(brt_blocking_pool *pool, brt_op *op);
+
+/* In place of brt_op_report, for a result that ends the operation: a worker reports it, together
+ * with the others that have come by then. `opened` is not passed on. */
+void brt_blocking_hand_back(brt_work *work, brt_worker *worker, brt_result result);
 
 /* For work that is no operation, which is done by the time that the port is freed. Gives false if
  * the pool has no thread for it. */
 bool brt_blocking_try(brt_blocking_pool *pool, brt_work *work);
 
-/* With the pool's lock held: calls as many threads as the queue needs and the limit allows. */
-void brt_blocking_dispatch(brt_blocking_pool *pool);
+/* With the pool's lock held: calls the threads that the queues need and the limit allows, and
+ * unlocks. */
+void brt_blocking_settle(brt_blocking_pool *pool);
+
+/* How much work waits, as of a moment ago. */
+uint64_t brt_blocking_queued(const brt_blocking_pool *pool);
 
 /* ---- The watcher ----
  * The watcher: one thread for each port, which sleeps while handlers and jobs make progress (see

@@ -203,9 +203,8 @@ static void look_at_pool(watch *self, brt_blocking_pool *pool)
     BRT_LIST_EACH (link, &pool->workers) {
         examine(self, BRT_WORKER_OF(link), &found);
     }
-    brt_blocking_dispatch(pool);
-    uint64_t queued = pool->queued;
-    brt_lock_drop(&pool->set.lock);
+    uint64_t queued = brt_blocking_queued(pool);
+    brt_blocking_settle(pool);
     if (found.newly_blocked && queued && pool->tier != BERTH_TIER_FILE) {
         self->eager_until = self->now + SHORTEST_INTERVAL;
     }

@@ -8,8 +8,6 @@
 
 /* ---- Workers ---- */
 
-#define CACHE_LINE 64
-
 /* With the workers' lock held. */
 static brt_worker *find_record(berth_port *port, uint64_t thread)
 {
@@ -28,7 +26,7 @@ static berth_status make_record(berth_port *port, bool pooled, brt_worker **made
         return status;
     }
     /* The spare line keeps the next allocation's writes off this record's. */
-    brt_worker *worker = calloc(1, sizeof *worker + port->backend->worker_size + CACHE_LINE);
+    brt_worker *worker = calloc(1, sizeof *worker + port->backend->worker_size + BRT_CACHE_LINE);
     if (!worker) {
         return BERTH_NO_MEMORY;
     }
@@ -198,8 +196,7 @@ void brt_worker_step_aside(brt_worker *worker)
     if (worker->tier == BERTH_TIER_WORK) {
         brt_blocking_pool *jobs = &port->threads->jobs;
         brt_lock_take(&jobs->set.lock);
-        brt_blocking_dispatch(jobs);
-        brt_lock_drop(&jobs->set.lock);
+        brt_blocking_settle(jobs);
         return;
     }
     brt_held_flush(worker);

@@ -343,6 +343,28 @@ __attribute__((noinline)) static void enqueue_shared(brt_sched *sched, brt_sched
     brt_sched_settle(sched, NULL);
 }
 
+/* A thread that becomes idle passes through its lane's lock before it looks for work. */
+bool brt_sched_offer(berth_port *port, uint32_t wheel, brt_op *op)
+{
+    brt_sched *sched = brt_sched_of(port);
+    if (brt_load_relaxed(&sched->wakeable) || wheel >= atomic_load(&sched->lane_count)) {
+        return false;
+    }
+    brt_lane *lane = sched->lanes[wheel];
+    brt_lock_take(&lane->lock);
+    const brt_sched_thread *owner = brt_load_relaxed(&lane->owner);
+    bool taken = owner && !brt_load_relaxed(&owner->idle);
+    if (taken) {
+        brt_ready ready = {0};
+        brt_ready_push(&ready, op);
+        append(&ready, lane->ready);
+        lane->ready = ready;
+        brt_store_relaxed(&lane->depth, brt_load_relaxed(&lane->depth) + 1);
+    }
+    brt_lock_drop(&lane->lock);
+    return taken;
+}
+
 /* What is in the inbox is older, and goes first. A handler's one completion is left for its own
  * thread, which is warm and probably about to fetch; if it is not, the watcher moves it. */
 void brt_enqueue(berth_port *port, brt_worker *worker, brt_op *op)

@@ -31,8 +31,6 @@
  * Locks, in order: a lane's poll_lock -> those of the common layer -> the scheduler's -> a lane's.
  * The watcher only ever tries a poll_lock. tests/model checks this protocol. */
 
-#define BRT_CACHE_LINE 64
-
 /* The most that one poll takes. */
 #define BRT_LANE_EVENTS 256
 
@@ -169,6 +167,8 @@ static inline void brt_lane_wake(brt_lane *lane)
 
 /* Passes half of the thread's backlog to an idle thread. */
 void brt_share_backlog(brt_sched *sched, brt_sched_thread *thread);
+
+bool brt_sched_offer(berth_port *port, uint32_t wheel, brt_op *op);
 
 /* ---- The pollable ----
  * What berth_port_pollable gives on Linux: an epoll set, made on first use, that holds

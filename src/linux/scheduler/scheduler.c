@@ -60,6 +60,10 @@ static void become_idle(brt_sched *sched, brt_sched_thread *thread)
     brt_lock_take(&sched->lock);
     brt_lane *own = brt_load_relaxed(&thread->lane);
     brt_idle_push(sched, thread);
+    if (own) {
+        brt_lock_take(&own->lock); /* see brt_sched_offer */
+        brt_lock_drop(&own->lock);
+    }
     if (own || sched->listening || brt_load_relaxed(&sched->lane_count) < sched->lane_limit) {
         steal(sched, own);
     }

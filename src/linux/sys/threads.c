@@ -83,15 +83,19 @@ void brt_lock_wake(brt_lock *lock)
     futex(&lock->state, FUTEX_WAKE_PRIVATE, 1, NULL);
 }
 
+/* An event's states. Setting it makes a system call only if its waiter may be asleep. */
+enum { UNSET, SET, AWAITED };
+
 void brt_event_set(brt_event *event)
 {
-    atomic_store(&event->set, 1);
-    futex(&event->set, FUTEX_WAKE_PRIVATE, 1, NULL);
+    if (atomic_exchange(&event->set, SET) == AWAITED) {
+        futex(&event->set, FUTEX_WAKE_PRIVATE, 1, NULL);
+    }
 }
 
 bool brt_event_wait(brt_event *event, berth_time deadline)
 {
-    while (!atomic_exchange(&event->set, 0)) {
+    while (atomic_exchange(&event->set, UNSET) != SET) {
         /* Always with a timeout, so that a signal ends the call: ThreadSanitizer holds a program's
          * signal handlers back until then. */
         struct timespec left = timespec_of(BERTH_FOREVER);
@@ -99,7 +103,10 @@ bool brt_event_wait(brt_event *event, berth_time deadline)
         if (!left.tv_sec && !left.tv_nsec) {
             return false;
         }
-        futex(&event->set, FUTEX_WAIT_PRIVATE, 0, &left);
+        uint32_t unset = UNSET;
+        if (atomic_compare_exchange_strong(&event->set, &unset, AWAITED)) {
+            futex(&event->set, FUTEX_WAIT_PRIVATE, AWAITED, &left);
+        }
     }
     return true;
 }

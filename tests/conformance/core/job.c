@@ -46,6 +46,75 @@ TEST(job, begins_in_starting_order_with_nobody_waiting_and_no_pool)
     leave_and_destroy(port);
 }
 
+struct outside_job {
+    berth_port *port;
+    berth_ticket ticket;
+    struct latch *numbers;
+};
+
+static void start_outside(void *argument)
+{
+    struct outside_job *job = argument;
+    CHECK_OK(berth_job(job->port, &job->ticket, job->numbers, take_number));
+}
+
+/* This thread is a worker, and the one work thread that comes free has just run a job of its. */
+TEST(job, is_not_passed_by_those_that_another_thread_starts_much_later)
+{
+    enum { COUNT = 20 };
+    berth_port *port =
+        port_with_options((berth_port_options){.concurrency = 2, .max_work_threads = 2}, 0);
+    struct latch numbers = {0};
+    struct outside_job first = {.port = port, .numbers = &numbers};
+    struct hold holds[2];
+    berth_ticket later[COUNT] = {0};
+    holds_prepare(holds, 2, WAITING);
+    CHECK_OK(berth_post(port, later, NULL, 0));
+    wait_one(port);
+    for (size_t i = 0; i < 2; i++)
+        CHECK_OK(berth_job(port, &holds[i].ticket, &holds[i], hold_job));
+    EVENTUALLY(holds_entered(holds, 2) == 2);
+    thread_join(thread_start(start_outside, &first));
+    for (berth_time end = berth_now() + 2 * BERTH_MILLISECOND; berth_now() < end;)
+        sleep_ms(1);
+    for (size_t i = 0; i < COUNT; i++)
+        CHECK_OK(berth_job(port, &later[i], &numbers, take_number));
+    hold_release(&holds[0]);
+    for (size_t i = 0; i < COUNT + 2; i++) {
+        berth_completion got = wait_one(port);
+        if (got.key == &numbers)
+            CHECK_EQ(got.bytes, got.ticket == &first.ticket ? 1 : got.ticket - later + 2);
+    }
+    hold_release(&holds[1]);
+    leave_and_destroy(port);
+}
+
+TEST(job, completes_while_the_next_on_its_thread_goes_on)
+{
+    berth_port *port = port_with_options((berth_port_options){.max_work_threads = 1}, 1);
+    struct hold holds[3] = {{.manner = WAITING}, {.manner = PASSING}, {.manner = COMPUTING}};
+    struct op jobs[3] = {0};
+    for (size_t i = 0; i < 3; i++)
+        CHECK_OK(berth_job(port, op_ticket(&jobs[i]), &holds[i], hold_job));
+    hold_release(&holds[0]);
+    CHECK_OK(op_await(&jobs[0]).status);
+    CHECK_OK(op_await(&jobs[1]).status);
+    hold_release(&holds[2]);
+    CHECK_OK(berth_port_destroy(port));
+}
+
+TEST(job, begins_while_the_handler_that_started_it_waits_with_a_backlog)
+{
+    berth_port *port = port_create(1);
+    struct latch numbers = {0};
+    berth_ticket tickets[4] = {0};
+    for (size_t i = 0; i < COUNT_OF(tickets); i++)
+        CHECK_OK(berth_post(port, &tickets[i], NULL, 0));
+    CHECK_OK(berth_job(port, wait_one(port).ticket, &numbers, take_number));
+    LATCH_AWAIT(&numbers, 1);
+    leave_and_destroy(port);
+}
+
 TEST_WITH_WORKERS(job, can_be_stopped_until_it_begins_and_then_runs_to_its_end)
 {
     berth_port *port = port_with_options((berth_port_options){.max_work_threads = 1}, workers);
