@@ -30,24 +30,30 @@ struct starter {
     struct op backlog[8];
 };
 
-/* With completions of its own waiting, a worker holds transfers back to submit them together. */
-static void read_with_a_backlog(struct hold *hold)
+static void read_blocks(struct hold *hold)
 {
-    struct starter *starter = BERTH_CONTAINER_OF(hold, struct starter, hold);
-    for (size_t i = 0; i < COUNT_OF(starter->backlog); i++)
-        CHECK_OK(berth_post(berth_handle_port(starter->blocks.file),
-                            op_ticket(&starter->backlog[i]), NULL, 0));
-    blocks_read(&starter->blocks);
+    blocks_read(&BERTH_CONTAINER_OF(hold, struct starter, hold)->blocks);
 }
 
+/* A worker that has more completions in hand holds transfers back, to submit them together. Both
+ * workers are kept busy until those are queued, so that one of them takes all. */
 static void go_on_beside(enum manner manner)
 {
     berth_port *port = port_with_workers(2);
-    struct starter starter = {.hold = {.manner = manner, .first = read_with_a_backlog},
+    struct starter starter = {.hold = {.manner = manner, .first = read_blocks},
                               .blocks = blocks_open(port, 600, BERTH_FILE_UNBUFFERED)};
     blocks_write(&starter.blocks);
     blocks_await(&starter.blocks);
-    hold_enter(port, &starter.hold);
+    struct hold busy[2];
+    holds_prepare(busy, COUNT_OF(busy), COMPUTING);
+    hold_enter(port, &busy[0]);
+    hold_enter(port, &busy[1]);
+    hold_post(port, &starter.hold);
+    for (size_t i = 0; i < COUNT_OF(starter.backlog); i++)
+        CHECK_OK(berth_post(port, op_ticket(&starter.backlog[i]), NULL, 0));
+    hold_release(&busy[0]);
+    EVENTUALLY(starter.hold.entered);
+    hold_release(&busy[1]);
     blocks_await(&starter.blocks);
     hold_release(&starter.hold);
     CHECK_OK(berth_port_destroy(port));
