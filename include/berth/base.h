@@ -26,6 +26,14 @@
 #define BERTH_API BERTH_LINKAGE
 #endif
 
+/* Not for programs. Opaque structs hold 64-bit atomics, and 32-bit x86 would align them to 4 bytes.
+ */
+#ifdef __i386__
+#define BERTH_ALIGNED_ __attribute__((aligned(8)))
+#else
+#define BERTH_ALIGNED_
+#endif
+
 /* The struct of type `type` whose `member` is at `pointer`: from a ticket to its connection. */
 #define BERTH_CONTAINER_OF(pointer, type, member)                                                  \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))

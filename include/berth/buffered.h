@@ -23,7 +23,7 @@
 
 /* Opaque. It stays in place while it has an operation. */
 typedef struct berth_reader {
-    uint64_t opaque[40];
+    BERTH_ALIGNED_ uint64_t opaque[40];
 } berth_reader;
 
 /* Prepares the memory of a reader, whatever it holds. `source` is a stream, or a file, which is
@@ -65,7 +65,7 @@ BERTH_API berth_status berth_reader_consume(berth_reader *reader, size_t size);
 
 /* Opaque. It stays in place while it has an operation. */
 typedef struct berth_writer {
-    uint64_t opaque[40];
+    BERTH_ALIGNED_ uint64_t opaque[40];
 } berth_writer;
 
 /* Prepares the memory of a writer, whatever it holds. It will hold at most `limit` bytes, with

@@ -20,7 +20,7 @@
 
 /* Opaque. An all-zero event is ready for use, and not set. */
 typedef struct berth_event {
-    uint64_t opaque[4];
+    BERTH_ALIGNED_ uint64_t opaque[4];
 } berth_event;
 
 /* Completes once the event is set. */
@@ -36,7 +36,7 @@ BERTH_API bool berth_event_is_set(const berth_event *event);
 
 /* Opaque. An all-zero mutex is ready for use, and unlocked. */
 typedef struct berth_mutex {
-    uint64_t opaque[4];
+    BERTH_ALIGNED_ uint64_t opaque[4];
 } berth_mutex;
 
 /* Completes with the mutex locked. */
@@ -53,7 +53,7 @@ BERTH_API berth_status berth_mutex_unlock(berth_mutex *mutex);
 
 /* Opaque. An all-zero lock is ready for use, and needs no clean-up. */
 typedef struct berth_lock {
-    uint64_t opaque[1];
+    BERTH_ALIGNED_ uint64_t opaque[1];
 } berth_lock;
 
 /* Acquiring waits for the lock. Trying gives BERTH_OK, or BERTH_TIMED_OUT if it is held. */
@@ -65,7 +65,7 @@ BERTH_API void berth_lock_release(berth_lock *lock);
 
 /* Opaque. An all-zero semaphore is ready for use, and has no permit: release the first ones. */
 typedef struct berth_semaphore {
-    uint64_t opaque[4];
+    BERTH_ALIGNED_ uint64_t opaque[4];
 } berth_semaphore;
 
 /* Completes with one permit taken. */

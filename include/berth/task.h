@@ -32,7 +32,7 @@
 /* A frame's member named `task`. Opaque, and all-zero before its first use. Once the task has ended
  * and, if it is a child, has been collected, the frame may be freed or used again. */
 typedef struct berth_task {
-    uint64_t opaque[64];
+    BERTH_ALIGNED_ uint64_t opaque[64];
 } berth_task;
 
 /* Writing a task. */
@@ -99,7 +99,7 @@ typedef struct berth_branch {
      * item or a lock is the program's all the same. BERTH_CANCELLED if it was stopped in time. */
     berth_completion result;
     bool won;
-    uint64_t opaque[24];
+    BERTH_ALIGNED_ uint64_t opaque[24];
 } berth_branch;
 
 /* The `call` of an await that makes several starting calls, each as a BERTH_BRANCH:
@@ -180,7 +180,7 @@ BERTH_API berth_status berth_task_switch(berth_task *self, berth_context *contex
 /* Opaque. An all-zero promise is ready for use. It stays valid until it is completed or no task
  * awaits it. */
 typedef struct berth_promise {
-    uint64_t opaque[8];
+    BERTH_ALIGNED_ uint64_t opaque[8];
 } berth_promise;
 
 /* An awaitable. Gives the promise's status and `bytes`, or BERTH_TIMED_OUT after `timeout`. */

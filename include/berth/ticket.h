@@ -21,7 +21,7 @@
 /* The memory of one operation, owned by the caller and opaque. An all-zero ticket is ready for
  * use, and has no callback. */
 typedef struct berth_ticket {
-    uint64_t opaque[20];
+    BERTH_ALIGNED_ uint64_t opaque[20];
 } berth_ticket;
 
 /* In `bytes`, for a send that was cut short where the platform cannot tell how much went. */

@@ -44,7 +44,7 @@ summary('backends', liburing_dep.found() ? 'io_uring and epoll'
   : 'epoll alone; io_uring needs liburing 2.3 or later, and -Dio_uring=auto or enabled')
 
 # Indirect jumps are slow where the processor guards against Spectre.
-system_args = ['-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64', '-fno-jump-tables']
+system_args = ['-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64', '-D_TIME_BITS=64', '-fno-jump-tables']
 foreach name, header : {'statx': 'sys/stat.h', 'preadv2': 'sys/uio.h'}
   if not cc.has_header_symbol(header, name, args: '-D_GNU_SOURCE')
     system_args += '-DBRT_LACKS_' + name.to_upper()

@@ -23,7 +23,7 @@ berth_status brt_cursor_set_array(brt_cursor *cursor, const berth_buffer *buffer
         return BERTH_INVALID_ARGUMENT;
     }
     for (size_t i = 0; i < count; i++) {
-        if ((buffers[i].size && !buffers[i].data) || buffers[i].size > INT64_MAX - *total) {
+        if ((buffers[i].size && !buffers[i].data) || buffers[i].size > PTRDIFF_MAX - *total) {
             return BERTH_INVALID_ARGUMENT;
         }
         *total += buffers[i].size;

@@ -30,7 +30,7 @@ static inline brt_cursor brt_cursor_over(void *data, size_t size)
 }
 
 /* Sets it to the start of the buffers, and gives their total size. Gives BERTH_INVALID_ARGUMENT for
- * a null buffer that is not empty, or a total above INT64_MAX. */
+ * a null buffer that is not empty, or a total above PTRDIFF_MAX. */
 berth_status brt_cursor_set_array(brt_cursor *cursor, const berth_buffer *buffers, size_t count,
                                   uint64_t *total);
 
@@ -42,8 +42,8 @@ static inline berth_status brt_cursor_set(brt_cursor *cursor, const berth_buffer
     }
     *cursor = brt_cursor_over(buffers->data, buffers->size);
     *total = buffers->size;
-    return (buffers->size && !buffers->data) || *total > INT64_MAX ? BERTH_INVALID_ARGUMENT
-                                                                   : BERTH_OK;
+    return (buffers->size && !buffers->data) || *total > PTRDIFF_MAX ? BERTH_INVALID_ARGUMENT
+                                                                     : BERTH_OK;
 }
 
 static inline bool brt_cursor_at_end(const brt_cursor *cursor)

@@ -407,7 +407,7 @@ berth_status berth_file_append(berth_handle *file, berth_ticket *ticket, const v
     }
     brt_op *op = brt_op_of(ticket);
     brt_append_args_of(op)->left = (berth_buffer){(void *)data, size};
-    bool valid = file && (data || !size) && size <= INT64_MAX &&
+    bool valid = file && (data || !size) && size <= PTRDIFF_MAX &&
                  !(file->is.file_flags & BERTH_FILE_UNBUFFERED);
     return brt_start_on_handle(file, op, brt_unless(valid));
 }

@@ -86,7 +86,7 @@ typedef struct brt_op {
     brt_timer timer;
     /* For whoever has it in its phase, with no initial value. On Windows, an OVERLAPPED. */
     union {
-        void *backend[4];
+        void *backend[32 / sizeof(void *)];
         struct {
             brt_link wait_link;
             bool in_wait_list; /* guarded by that list's lock */
@@ -99,6 +99,7 @@ typedef struct brt_op {
 } brt_op;
 
 _Static_assert(sizeof(brt_op) <= sizeof(berth_ticket), "an operation must fit its ticket");
+_Static_assert(_Alignof(brt_op) <= _Alignof(berth_ticket), "a ticket must be aligned for it");
 
 /* Define `type *name(op)`, which gives an operation's arguments. One that starts on a port has a
  * key, and so less room. NOLINTBEGIN(bugprone-macro-parentheses): a type cannot have them. */

@@ -5,6 +5,7 @@
 
 #include "step/step.h"
 
+#include <linux/types.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -27,6 +28,12 @@ typedef struct pidfd_record {
 
 #define GET_INFO _IOWR(0xFF, 11, pidfd_record)
 
+/* The kernel's struct rusage. On a 32-bit system the C library's has wider times. */
+typedef struct kernel_usage {
+    __kernel_long_t user[2], system[2]; /* seconds and microseconds */
+    __kernel_long_t peak, unused[13];
+} kernel_usage;
+
 static brt_linux_child *child_of(berth_handle *handle)
 {
     return brt_slot_of(handle)->child;
@@ -37,19 +44,19 @@ brt_child *brt_child_of(berth_handle *handle)
     return &child_of(handle)->common;
 }
 
-static berth_time time_of(struct timeval time)
+static berth_time time_of(const __kernel_long_t time[2])
 {
-    return (berth_time)time.tv_sec * BERTH_SECOND + (berth_time)time.tv_usec * BERTH_MICROSECOND;
+    return (berth_time)time[0] * BERTH_SECOND + (berth_time)time[1] * BERTH_MICROSECOND;
 }
 
-static void note_usage(brt_linux_child *child, const struct rusage *used)
+static void note_usage(brt_linux_child *child, const kernel_usage *used)
 {
     child->has_usage = true;
     child->usage = (berth_usage){
-        .user_time = time_of(used->ru_utime),
-        .system_time = time_of(used->ru_stime),
-        .peak_memory = (uint64_t)used->ru_maxrss * 1024,
-        .peak_is_bound = used->ru_maxrss <= child->parents_peak,
+        .user_time = time_of(used->user),
+        .system_time = time_of(used->system),
+        .peak_memory = (uint64_t)used->peak * 1024,
+        .peak_is_bound = used->peak <= child->parents_peak,
     };
 }
 
@@ -58,7 +65,7 @@ static void note_usage(brt_linux_child *child, const struct rusage *used)
 static int look(berth_handle *handle, int options, siginfo_t *about)
 {
     int pidfd = brt_handle_fd(handle);
-    struct rusage used = {0};
+    kernel_usage used = {0};
     about->si_pid = 0;
     while (syscall(SYS_waitid, pidfd < 0 ? P_PID : BY_PIDFD,
                    pidfd < 0 ? child_of(handle)->pid : pidfd, about, WEXITED | options, &used)) {

@@ -273,17 +273,25 @@ IN_CHILD int set_descriptors(plan *self)
     return 0;
 }
 
+/* On 32-bit x86 and Arm, the calls with the plain names cut an id to 16 bits. */
+#ifdef SYS_setresuid32
+#define ID_CALL(name) SYS_##name##32
+#else
+#define ID_CALL(name) SYS_##name
+#endif
+
 /* The C library's calls would change every thread of the parent. A process with no privilege may
  * still name its own user. One that has privileges without being root must not pass them on. */
 IN_CHILD bool become(const brt_user *user)
 {
-    bool is_own = syscall(SYS_geteuid) == user->id;
-    if (syscall(SYS_setgroups, user->group_count, user->groups) && !(is_own && errno == EPERM)) {
+    bool is_own = (uid_t)syscall(ID_CALL(geteuid)) == user->id;
+    if (syscall(ID_CALL(setgroups), user->group_count, user->groups) &&
+        !(is_own && errno == EPERM)) {
         return false;
     }
     syscall(SYS_prctl, PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0L, 0L, 0L);
-    return !syscall(SYS_setresgid, user->group, user->group, user->group) &&
-           !syscall(SYS_setresuid, user->id, user->id, user->id);
+    return !syscall(ID_CALL(setresgid), user->group, user->group, user->group) &&
+           !syscall(ID_CALL(setresuid), user->id, user->id, user->id);
 }
 
 IN_CHILD void write_own_id(char *digits)

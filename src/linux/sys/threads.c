@@ -50,7 +50,13 @@ static void futex(_Atomic uint32_t *word, int operation, uint32_t value,
                   const struct timespec *timeout)
 {
     int error = errno;
-    syscall(SYS_futex, word, operation, value, timeout, NULL, 0);
+    /* This call's time is narrower than the C library's on a 32-bit system. */
+    __kernel_long_t length[2] = {0};
+    if (timeout) {
+        length[0] = (__kernel_long_t)timeout->tv_sec;
+        length[1] = timeout->tv_nsec;
+    }
+    syscall(SYS_futex, word, operation, value, timeout ? length : NULL, NULL, 0);
     errno = error;
 }
 

@@ -105,7 +105,8 @@ TEST(user, is_the_childs_alone_and_has_none_of_the_parents_groups)
     snprintf(expected, sizeof expected, "%u %u %u\n", nobody->pw_uid, nobody->pw_uid,
              nobody->pw_gid);
     CHECK_STR(text_to_end(spawn_with(port, options, AS("nobody")).output), expected);
-    CHECK_STR(text_to_end(spawn_with(port, options, AS("1234:567")).output), "1234 1234 567\n");
+    CHECK_STR(text_to_end(spawn_with(port, options, AS("71234:70567")).output),
+              "71234 71234 70567\n");
     CHECK(geteuid() == 0 && prctl(PR_GET_DUMPABLE) == 1);
 
     char closed[] = "/tmp/berth-user-XXXXXX";

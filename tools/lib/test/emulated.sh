@@ -1,8 +1,8 @@
 # shellcheck shell=bash
-# The parts of tools/test that boot one of Debian's kernels under qemu, and run the conformance
-# suite there. ARCH is amd64 or arm64. All that is made for it lies in $builds/guest-ARCH.
+# The parts of tools/test that run the conformance suite on another kernel, under qemu, or for another
+# processor. ARCH is Debian's name for that. All that is made for it lies in $builds/guest-ARCH.
 
-declare -A CPU=([amd64]=x86_64 [arm64]=aarch64)
+declare -A CPU=([amd64]=x86_64 [arm64]=aarch64 [i386]=i686)
 
 # guest_apt ARCH PROGRAM ARGUMENT...: with lists of its own, so that nothing changes on this machine.
 guest_apt() {
@@ -32,7 +32,8 @@ unpack_kernel() {
 
 # build_for_guest ARCH
 build_for_guest() {
-    local cpu=${CPU[$1]} libraries=../root/usr/lib/${CPU[$1]}-linux-gnu
+    local cpu=${CPU[$1]} libraries
+    libraries=../root/usr/lib/$("$cpu-linux-gnu-gcc" -print-multiarch)
     unpack "$1" root busybox-static libc6 libgcc-s1 liburing2 &&
         unpack "$1" liburing liburing-dev || return
     # The paths are relative to the build folder, for the reason given at describe_liburing.
@@ -46,7 +47,8 @@ Libs: $libraries/liburing.so.2
 END
     cross_file "guest-$1/build" "'$cpu-linux-gnu-gcc'" "pkgconfig = 'pkg-config'" \
         '[properties]' "pkg_config_libdir = '''$builds/guest-$1/pc'''" \
-        '[host_machine]' "system = 'linux'" "cpu_family = '$cpu'" "cpu = '$cpu'" "endian = 'little'"
+        '[host_machine]' "system = 'linux'" "cpu_family = '${cpu/i686/x86}'" "cpu = '$cpu'" \
+        "endian = 'little'"
     build_conformance "guest-$1/build"
 }
 
@@ -92,4 +94,14 @@ part_kernels() {
 
 part_aarch64() {
     conformance_in_guest arm64 linux-image-cloud-arm64
+}
+
+# This machine's own kernel runs it.
+part_i386() {
+    check "build for 32-bit x86" build_for_guest i386 || return
+    local backend
+    for backend in io_uring epoll; do
+        LD_LIBRARY_PATH=$builds/guest-i386/root/usr/lib/i386-linux-gnu \
+            conformance guest-i386/build $backend "32-bit x86"
+    done
 }
