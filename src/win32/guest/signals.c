@@ -12,7 +12,8 @@
  *
  * user32.dll is loaded only here. A service or a container has no such session, and is told of a
  * shutdown by a console event, which loading user32.dll or gdi32.dll switches off. So it gets the
- * window only if it has one of them already, as it does with OpenSSL's DLL. */
+ * window only once it has one of them, as it does with OpenSSL's DLL; until then the thread waits
+ * for the loader. */
 
 #define WINDOW_CLASS L"berth.session"
 
@@ -21,7 +22,7 @@ enum { STOPPED, WATCHING, ENDING };
 
 static atomic_int state;
 static brt_thread thread;
-static HANDLE quit;
+static HANDLE wake; /* a DLL has come or gone, or the state has changed */
 
 static struct {
     ATOM(WINAPI *register_class)(const WNDCLASSW *);
@@ -66,27 +67,6 @@ static LRESULT CALLBACK on_message(HWND window, UINT message, WPARAM ends, LPARA
     return message == WM_CLOSE ? 0 : user32.by_default(window, message, ends, detail);
 }
 
-/* Where there can be no window, as on an edition without user32.dll, console events remain. */
-static void keep_window(void *unused)
-{
-    (void)unused;
-    WNDCLASSW class = {.lpfnWndProc = on_message, .lpszClassName = WINDOW_CLASS};
-    if (!brt_module_here(&class.hInstance) || !load_user32() || !user32.register_class(&class)) {
-        return;
-    }
-    HWND window =
-        user32.create(0, WINDOW_CLASS, L"", 0, 0, 0, 0, 0, NULL, NULL, class.hInstance, NULL);
-    if (window) {
-        /* Looking for posted messages is what delivers the sent ones. */
-        while (user32.wait(1, &quit, FALSE, INFINITE, QS_ALLINPUT) == WAIT_OBJECT_0 + 1) {
-            for (MSG posted; user32.peek(&posted, NULL, 0, 0, PM_REMOVE);) {
-            }
-        }
-        user32.destroy(window);
-    }
-    user32.unregister_class(WINDOW_CLASS, class.hInstance);
-}
-
 static bool in_a_users_session(void)
 {
     DWORD session;
@@ -101,23 +81,78 @@ static bool needs_window(void)
            in_a_users_session();
 }
 
+static bool is_watching(void)
+{
+    return atomic_load(&state) == WATCHING;
+}
+
+/* It runs under the loader's lock, so it leaves the rest to the thread. */
+static void CALLBACK on_dll_change(ULONG reason, const void *dll, void *context)
+{
+    (void)reason, (void)dll, (void)context;
+    SetEvent(wake);
+}
+
+/* Gives false if the watch ends first. ntdll has no import library for these two calls. */
+static bool await_need_for_window(void)
+{
+    LONG(NTAPI * subscribe)(ULONG, void(CALLBACK *)(ULONG, const void *, void *), void *, void **);
+    LONG(NTAPI * unsubscribe)(void *);
+    HMODULE ntdll = GetModuleHandleW(L"ntdll.dll");
+    void *cookie;
+    if (!find(ntdll, "LdrRegisterDllNotification", (void *)&subscribe) ||
+        !find(ntdll, "LdrUnregisterDllNotification", (void *)&unsubscribe) ||
+        subscribe(0, on_dll_change, NULL, &cookie) < 0) {
+        return needs_window();
+    }
+    bool needed;
+    while (!(needed = needs_window()) && is_watching()) {
+        WaitForSingleObject(wake, INFINITE);
+    }
+    unsubscribe(cookie);
+    return needed;
+}
+
+/* Where there can be no window, as on an edition without user32.dll, console events remain. */
+static void keep_window(void *unused)
+{
+    (void)unused;
+    WNDCLASSW class = {.lpfnWndProc = on_message, .lpszClassName = WINDOW_CLASS};
+    if (!await_need_for_window() || !brt_module_here(&class.hInstance) || !load_user32() ||
+        !user32.register_class(&class)) {
+        return;
+    }
+    HWND window =
+        user32.create(0, WINDOW_CLASS, L"", 0, 0, 0, 0, 0, NULL, NULL, class.hInstance, NULL);
+    if (window) {
+        /* Looking for posted messages is what delivers the sent ones. */
+        while (is_watching() &&
+               user32.wait(1, &wake, FALSE, INFINITE, QS_ALLINPUT) != WAIT_FAILED) {
+            for (MSG posted; user32.peek(&posted, NULL, 0, 0, PM_REMOVE);) {
+            }
+        }
+        user32.destroy(window);
+    }
+    user32.unregister_class(WINDOW_CLASS, class.hInstance);
+}
+
 /* While it is watched, the end of the user's session raises BERTH_SIGTERM. One thread
  * at a time calls these, in turn. */
 static berth_status session_watch(void)
 {
-    if (atomic_load(&state) == ENDING || !needs_window()) {
+    if (atomic_load(&state) == ENDING) {
         return BERTH_OK;
     }
     BRT_ASSERT(atomic_load(&state) == STOPPED);
-    quit = CreateEventW(NULL, TRUE, FALSE, NULL);
-    if (!quit) {
+    wake = CreateEventW(NULL, FALSE, FALSE, NULL);
+    if (!wake) {
         return brt_fail(BERTH_NO_RESOURCES, (int32_t)GetLastError());
     }
     atomic_store(&state, WATCHING);
     berth_status status = brt_thread_start(&thread, "berth-session", keep_window, NULL);
     if (status) {
         atomic_store(&state, STOPPED);
-        CloseHandle(quit);
+        CloseHandle(wake);
     }
     return status;
 }
@@ -125,9 +160,9 @@ static berth_status session_watch(void)
 static void session_unwatch(void)
 {
     if (atomic_compare_exchange_strong(&state, &(int){WATCHING}, STOPPED)) {
-        SetEvent(quit);
+        SetEvent(wake);
         brt_thread_join(&thread);
-        CloseHandle(quit);
+        CloseHandle(wake);
     }
 }
 

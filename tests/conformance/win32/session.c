@@ -7,12 +7,6 @@
 
 static FARPROC(WINAPI *real_find)(HMODULE, const char *);
 
-/* Wine without a display has only windows for messages, which a shutdown would pass over. */
-static HWND parent(void)
-{
-    return under_wine() ? HWND_MESSAGE : NULL;
-}
-
 static _Atomic(HWND) made;
 
 static HWND WINAPI create_window(DWORD extended, const wchar_t *class, const wchar_t *title,
@@ -21,8 +15,12 @@ static HWND WINAPI create_window(DWORD extended, const wchar_t *class, const wch
 {
     bool hidden_at_the_top = !asked && !(style & (WS_CHILD | WS_VISIBLE));
     CHECK(hidden_at_the_top);
-    HWND window = CreateWindowExW(extended, class, title, style, x, y, width, height, parent(),
-                                  menu, module, argument);
+    HWND window = CreateWindowExW(extended, class, title, style, x, y, width, height, asked, menu,
+                                  module, argument);
+    /* Wine without a display has only windows for messages, which a shutdown would pass over. */
+    if (!window && under_wine())
+        window = CreateWindowExW(extended, class, title, style, x, y, width, height, HWND_MESSAGE,
+                                 menu, module, argument);
     CHECK_MSG(window, "cannot make a window: error %lu", GetLastError());
     made = window;
     return window;
@@ -52,13 +50,16 @@ static BOOL WINAPI in_session(DWORD process, DWORD *found)
 }
 
 static HMODULE(WINAPI *real_module)(const wchar_t *);
-static bool has_user32;
+static atomic_bool has_user32;
+static struct latch denials;
 
 /* This program imports user32.dll, which a plain server does not. */
 static HMODULE WINAPI loaded_module(const wchar_t *name)
 {
     bool hidden =
         name && !has_user32 && (!wcscmp(name, L"user32.dll") || !wcscmp(name, L"gdi32.dll"));
+    if (hidden && !wcscmp(name, L"gdi32.dll"))
+        latch_raise(&denials);
     return hidden ? NULL : real_module(name);
 }
 
@@ -106,10 +107,22 @@ TEST(win32_session, service_gets_no_window)
 {
     struct op stop = {0};
     berth_port *port = port_asking_in(0, &stop);
-    size_t threads = process_threads();
+    LATCH_AWAIT(&denials, 1);
     CHECK_OK(berth_port_destroy(port));
-    port = port_with_workers(1);
-    CHECK_EQ(process_threads(), threads);
+    CHECK(!made);
+}
+
+/* Another DLL stands in for it, since this program has had user32.dll from its start. */
+TEST(win32_session, service_that_loads_user32_later_gets_its_window_then)
+{
+    struct op stop = {0};
+    berth_port *port = port_asking_in(0, &stop);
+    LATCH_AWAIT(&denials, 1);
+    has_user32 = true;
+    CHECK(!real_module(L"cabinet.dll") && LoadLibraryW(L"cabinet.dll"));
+    EVENTUALLY(own_window());
+    CHECK(SendNotifyMessageW(own_window(), WM_ENDSESSION, TRUE, 0));
+    CHECK_OK(op_await(&stop).status);
     CHECK_OK(berth_port_destroy(port));
 }
 
