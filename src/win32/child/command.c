@@ -393,6 +393,8 @@ static DWORD merge(const brt_command *command, wchar_t *const *changes, const wc
             count++;
         }
     }
+    /* The child's job hides this process's cap, and cannot repeat it: a nested job's rate is a
+     * share of its parent's, so the child would get that share twice over. */
     wchar_t cap[ARRAYSIZE(BRT_QUOTA_VARIABLE) + 16];
     uint32_t quota = inherits ? brt_cpu_quota() : 0;
     if (quota) {

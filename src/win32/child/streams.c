@@ -41,7 +41,11 @@ static DWORD open_file(const char *path, bool reads, bool appends, HANDLE *made)
 }
 
 /* Cygwin refuses to write to such a handle. Its programs get a plain one at the file's end, as from
- * cmd.exe's `>>`. Other writers are kept out meanwhile, or each would overwrite the other. */
+ * cmd.exe's `>>`. Other writers are kept out meanwhile, or each would overwrite the other.
+ *
+ * No handle suits both kinds of program: Cygwin goes by FILE_WRITE_DATA, and Windows appends only
+ * without it. So one of Cygwin's that a native child starts cannot write. A pipe would serve both,
+ * but only for as long as this process lived to empty it. */
 static DWORD open_at_end(const char *path, HANDLE *made)
 {
     wchar_t *wide;
