@@ -100,6 +100,7 @@ class Quick(FetchTest):
         self.assert_fails((0, 0, by_address), "name|peer certificate", "--ca", str(authority))
 
     def test_refuses_an_authority_that_the_system_does_not_trust(self) -> None:
+        # A probe would be a whole TLS client on Schannel, and so this test again.
         if UNDER_WINE:
             self.skipTest("Wine's Schannel accepts a certificate that it is left to verify")
         _, tls = make_certificates("authority")
@@ -116,7 +117,7 @@ class Quick(FetchTest):
 
     def test_shows_progress_on_a_terminal_and_a_cancel_keeps_what_is_done(self) -> None:
         if UNDER_WINE:
-            self.skipTest("Wine redraws a console in its own way")
+            self.skipTest("the terminal shows how Wine draws a console, not what was written")
         screen, terminal = pty.openpty()
         self.addCleanup(os.close, screen)
         self.addCleanup(os.close, terminal)

@@ -5,6 +5,10 @@
 
 #include "support.hpp"
 
+extern "C" {
+#include "probes.h"
+}
+
 #include <cstring>
 #include <string>
 
@@ -246,7 +250,7 @@ TEST(calls, start_a_child_and_give_it_an_owned_handle)
 
 TEST(calls, hand_an_owned_socket_over)
 {
-    SKIP_UNDER_WINE("a socket cannot leave its completion port");
+    need_behaviour(LEAVING_A_PORT);
     berth::port port(port_with_workers(1));
     std::string name = "berth-calls-" + std::to_string(process_id());
     if (!on_windows())

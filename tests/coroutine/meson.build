@@ -8,7 +8,7 @@ coroutine_include = [public_include, include_directories('../support', '../suppo
 coroutine_harness = static_library('coroutine-harness',
   '../support/check.c', '../support/fixtures.c', '../support/runner/runner.c',
   '../support' / system / 'child.c', '../support' / system / 'system.c',
-  windows ? [] : '../support/linux/sanitizers.c',
+  windows ? '../support/win32/probes.c' : '../support/linux/sanitizers.c',
   include_directories: coroutine_include,
   dependencies: harness_system,
 )

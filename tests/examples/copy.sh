@@ -130,7 +130,7 @@ test_refuses_a_read_only_destination() {
     echo old >dst
     chmod a-w dst
     if ((EUID == 0)); then
-        ! under_wine || skip "Wine's server, running as root, may write to any file"
+        need_behaviour READ_ONLY_ENFORCED
         COMMAND=(setpriv --bounding-set -dac_override "${COMMAND[@]}")
     fi
     expect_refusal 1 "cannot write 'dst': access denied" src dst
@@ -138,7 +138,7 @@ test_refuses_a_read_only_destination() {
 }
 
 test_writes_through_a_link() {
-    ! under_wine || skip "Wine does not show a symbolic link to a Windows program"
+    need_behaviour HOST_LINKS_SHOWN
     mkdir folder
     echo new >src
     echo old >folder/dst
@@ -175,7 +175,7 @@ test_size_limit_leaves_the_destination() {
 }
 
 test_full_disk_leaves_the_destination() {
-    ! under_wine || skip "Wine's server cannot see a private mount"
+    ! under_wine || skip "the mount is private to this test, and Wine's server opens the files"
     mkdir disk
     unshare -rm mount -t tmpfs none disk || skip "this user may not mount a small disk"
     random_file src $((20 * BLOCK))
@@ -188,7 +188,7 @@ test_full_disk_leaves_the_destination() {
 }
 
 test_flushes_the_directory_after_the_rename() {
-    ! under_wine || skip "Wine's server makes the system calls"
+    ! under_wine || skip "strace shows Linux's calls, not Windows's"
     strace -o /dev/null true 2>/dev/null || skip "strace is missing, or may not trace"
     mkdir folder
     echo new >src

@@ -24,6 +24,8 @@ PATIENCE = 60  # seconds, after which something that has not happened is a failu
 
 PROGRAM, PEER = (Path(path).resolve() for path in sys.argv[1:3])
 NAME = PROGRAM.name.removesuffix(".exe")
+# For what Windows lacks, and what a script cannot do to a Windows program. What only some Wine
+# lacks goes by lack_of.
 UNDER_WINE = PROGRAM.suffix == ".exe"
 
 # The program would otherwise ignore Ctrl-C if the tests run in the background.
@@ -38,6 +40,28 @@ def programs_own(text: str) -> str:
 def text_of(file: str) -> str:
     """With its line ends as they are, which read_text would change."""
     return programs_own(Path(file).read_bytes().decode(errors="replace"))
+
+
+def run_to_files(command: list[str]) -> tuple[int, bytes, bytes]:
+    """Not to pipes, which the processes that Wine starts on the side would hold open."""
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        code = subprocess.call(
+            command, stdin=subprocess.DEVNULL, stdout=output, stderr=errors, timeout=PATIENCE
+        )
+        output.seek(0)
+        errors.seek(0)
+        outcome = code, output.read(), errors.read()
+    show_run(command, *outcome)
+    return outcome
+
+
+def lack_of(behaviour: str) -> str | None:
+    """A reason to skip, if this Wine lacks one of the behaviours in tests/support/probes.h."""
+    if not UNDER_WINE:
+        return None
+    answer = run_to_files(["wine", str(PEER.with_name("probe.exe")), behaviour])[1].decode()
+    assert answer == "present" or answer.startswith("this Wine"), answer
+    return None if answer == "present" else answer
 
 
 def show_run(command: object, code: int | None, output: bytes, errors: bytes) -> None:
@@ -88,11 +112,8 @@ class ExampleTest(unittest.TestCase):
 
     def run_program(self, *arguments: str) -> tuple[int, str, str]:
         """Gives the exit code, the standard output and the standard error."""
-        done = subprocess.run(
-            [*COMMAND, *arguments], stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE
-        )
-        show_run(done.args, done.returncode, done.stdout, done.stderr)
-        return done.returncode, done.stdout.decode(), programs_own(done.stderr.decode())
+        code, output, errors = run_to_files([*COMMAND, *arguments])
+        return code, output.decode(), programs_own(errors.decode())
 
     def assert_help(self, usage: str) -> None:
         code, output, errors = self.run_program("--help")

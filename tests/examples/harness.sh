@@ -11,6 +11,8 @@ PATIENCE=60 # seconds, after which something that has not happened is a failure
 SKIPPED=77
 export LC_ALL=C.UTF-8
 
+# For what Windows lacks, and what a script cannot do to a Windows program. What only some Wine
+# lacks goes by need_behaviour.
 under_wine() {
     [[ $PROGRAM == *.exe ]]
 }
@@ -29,6 +31,17 @@ fail() {
 skip() {
     echo "$*" >&2
     exit $SKIPPED
+}
+
+# need_behaviour NAME: one of tests/support/probes.h.
+need_behaviour() {
+    under_wine || return 0
+    WINEDEBUG=-all wine "${PEER%/*}/probe.exe" "$1" >probed </dev/null
+    local answer
+    answer=$(<probed)
+    rm probed
+    expect_match "$answer" '^(present$|this Wine)'
+    [[ $answer == present ]] || skip "$answer"
 }
 
 expect_equal() {

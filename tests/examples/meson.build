@@ -19,6 +19,11 @@ example_peer = executable('peer', 'peer.c',
   native: true,
 )
 
+if windows
+  # The harnesses find it beside the peer.
+  executable('probe', 'probe.c', probe_sources, dependencies: harness)
+endif
+
 if get_option('examples').disabled()
   subdir_done()
 endif

@@ -47,7 +47,6 @@ class Rerun(harness.ExampleTest):
         self.assert_refusal(2, "missing DIR")
         self.assert_refusal(2, "missing -- COMMAND", ".", "--")
 
-    @unittest.skipIf(UNDER_WINE, "Wine's desktop process would keep the pipes open")
     def test_missing_directory_or_command_is_a_failure(self) -> None:
         self.assert_refusal(1, "cannot watch 'nowhere': no such", "nowhere", "--", PUPPET)
         self.assert_refusal(1, "cannot run 'no-such-thing': no such", ".", "--", "no-such-thing")

@@ -73,7 +73,7 @@ stats_show() {
 }
 
 test_serves_others_while_more_handlers_sleep_than_it_had_threads() {
-    ! under_wine || skip "Wine cannot say whether a thread is blocked"
+    need_behaviour THREAD_STATES
     local sleeper
     start_server --concurrency 1
     for _ in {1..6}; do
@@ -100,7 +100,7 @@ check_reports_starvation() {
 }
 
 test_names_the_sleeping_handler_that_starves_it() {
-    ! under_wine || skip "Wine cannot say whether a thread is blocked"
+    need_behaviour THREAD_STATES
     check_reports_starvation sleep blocked
 }
 

@@ -202,10 +202,9 @@ class Files(HttpdTest):
             self.assertIn(self.status_of(path), (400, 403, 404), path)
         self.stop_server()
 
-    @unittest.skipIf(
-        UNDER_WINE, "Wine follows the links of Linux, and shows them to a program as plain files"
-    )
     def test_no_link_leads_outside_the_root(self) -> None:
+        if lack := harness.lack_of("HOST_LINKS_SHOWN"):
+            self.skipTest(lack)
         self.serve()
         Path("secret").write_text("secret\n")
         (ROOT / "relative").symlink_to("../secret")

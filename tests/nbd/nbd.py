@@ -122,7 +122,7 @@ class NbdTest(harness.ExampleTest):
 
     def need_loop_devices(self) -> None:
         if harness.UNDER_WINE:
-            self.skipTest("Wine has no block devices")
+            self.skipTest("a loop device is Linux's, and no disk to a Windows program")
         if not os.access("/dev/loop-control", os.W_OK) or not shutil.which("losetup"):
             self.skipTest("it takes a loop device, which this user cannot make")
 
@@ -230,7 +230,7 @@ class NbdTest(harness.ExampleTest):
             self.assertEqual(read(client, 0, 1001), content[:1001])
             self.assert_same(read(client, 3 * MIB + 1001, 9000), content[3 * MIB + 1001 :][:9000])
             self.stop_server()
-            if not harness.UNDER_WINE:  # which makes no holes
+            if not harness.lack_of("SPARSE_FILES"):
                 self.assertLess(DISK.stat().st_blocks * 512, 2 * MIB)
 
     def test_options_are_answered_and_bad_ones_get_errors(self) -> None:

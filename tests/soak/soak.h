@@ -36,7 +36,9 @@ berth_time soak_delay(soak_random *random);
 void soak_divide(soak_random *random, uint8_t *data, size_t size, berth_buffer *pieces);
 /* Now and then blocks, with or without telling berth. */
 void soak_dawdle(soak_random *random);
-/* Wine drops the result of a call that ends just as the thread that made it exits. */
+/* Wine drops the result of a call that ends just as the thread that made it exits: a socket
+ * receive then starts again, and a send or an operation on a pipe fails. It is a race, so no probe
+ * can show it to be gone. */
 bool soak_threads_may_exit(void);
 /* Calls `function`, now and then on a thread that has exited by the time this returns. */
 void soak_somewhere(soak_random *random, void (*function)(void *), void *argument);

@@ -8,6 +8,7 @@ if windows
     link_args: msvc ? '/STACK:2097152' : '-static',
   )
   harness_sources = files('win32/probes.c', 'win32/system.c')
+  probe_sources = [files('check.c'), harness_sources]
 else
   harness_system = declare_dependency(
     compile_args: '-D_GNU_SOURCE',

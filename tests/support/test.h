@@ -56,7 +56,10 @@
     }
 
 #define SKIP(reason) test_skip(reason)
-#define SKIP_UNDER_WINE(reason) (under_wine() ? test_skip("under Wine: " reason) : (void)0)
+/* Only for a fault that comes now and then, so that no probe can show it to be gone. For any other,
+ * see probes.h. */
+#define SKIP_FOR_RACE_IN_WINE(reason)                                                              \
+    (under_wine() ? test_skip("a race in Wine: " reason) : (void)0)
 #define SKIP_UNDER_GVISOR(reason) (under_gvisor() ? test_skip("under gVisor: " reason) : (void)0)
 
 #define FAIL(...) test_fail(__FILE__, __LINE__, __VA_ARGS__)

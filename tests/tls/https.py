@@ -90,7 +90,7 @@ class Https(harness.ExampleTest):
 
     def test_sighup_reloads_and_a_bad_file_keeps_the_old_certificate(self) -> None:
         if harness.UNDER_WINE:
-            self.skipTest("under Wine: Windows has no SIGHUP to send")
+            self.skipTest("Windows has no SIGHUP to send")
         self.serve()
         early = self.secure()
         self.assertIn("first", self.subject())

@@ -102,7 +102,7 @@ class Servers(harness.ExampleTest):
 
     def test_default_roots_are_the_systems(self) -> None:
         if harness.UNDER_WINE:
-            self.skipTest("under Wine: a root cannot be added to the store for one test")
+            self.skipTest("Windows's store cannot have a root for one process alone")
         self.s_server("-cert", self.own)
         with mock.patch.dict(os.environ, SSL_CERT_FILE=pki.CA):
             self.assert_whole(self.fetch()[1], "TLSv1.3")

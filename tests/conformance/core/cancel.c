@@ -134,7 +134,8 @@ TEST_WITH_WORKERS(cancel, of_a_large_send_reports_what_went_and_leaves_no_hole)
 /* Reading first makes the send take further steps, so the cancel lands in or between them. */
 TEST_WITH_WORKERS(cancel, holds_across_the_steps_of_a_send)
 {
-    SKIP_UNDER_WINE("CancelIoEx does not find a send that is making progress");
+    /* That cancel is lost, and the send goes on until the peer reads or leaves. */
+    SKIP_FOR_RACE_IN_WINE("CancelIoEx misses a send just as Wine moves more of it");
     berth_port *port = port_with_workers(workers);
     for (uint64_t wanted = 50000; wanted < 400000; wanted += 110000) {
         struct tcp_pair pair = tcp_pair_open(port);

@@ -1,6 +1,15 @@
 /* The concurrency value and the order of waking: rules 4 and 5. */
+#include "../win32/substitute.h"
 #include "probes.h"
 #include "servers.h"
+
+static void need_concurrency_limit(void)
+{
+#ifdef _WIN32
+    if (lack_of(CONCURRENCY_LIMIT))
+        model_concurrency_limit();
+#endif
+}
 
 static void check_entered(struct hold *holds, size_t count, size_t expected)
 {
@@ -11,7 +20,7 @@ static void check_entered(struct hold *holds, size_t count, size_t expected)
 
 static void fill_to_the_limit(enum loop loop, unsigned concurrency)
 {
-    need_behaviour(CONCURRENCY_LIMIT);
+    need_concurrency_limit();
     enum { COUNT = 5 };
     struct servers servers = {.port = port_create(concurrency), .loop = loop};
     struct hold holds[COUNT];
@@ -57,7 +66,7 @@ TEST_WITH_LOOPS(limit, is_reached_by_completions_that_arrive_together)
 
 TEST_WITH_LOOPS(limit, holds_again_when_a_replaced_handler_has_ended)
 {
-    need_behaviour(CONCURRENCY_LIMIT);
+    need_concurrency_limit();
     struct servers servers = {.port = port_create(1), .loop = loop};
     struct hold holds[3] = {{.manner = WAITING}, {.manner = COMPUTING}, {.manner = PASSING}};
     servers_add(&servers, 3);
@@ -72,6 +81,54 @@ TEST_WITH_LOOPS(limit, holds_again_when_a_replaced_handler_has_ended)
     servers_finish(&servers);
 }
 
+/* Three completions that are all queued before any is taken, so that one thread takes a batch. */
+struct batch {
+    struct hold poster, holds[3];
+    berth_port *port;
+};
+
+static void post_three(struct hold *poster)
+{
+    struct batch *batch = BERTH_CONTAINER_OF(poster, struct batch, poster);
+    for (size_t i = 0; i < COUNT_OF(batch->holds); i++)
+        hold_post(batch->port, &batch->holds[i]);
+}
+
+/* The second begins when the first has ended or blocked. The third waits for the second, though the
+ * thread that took it is free. */
+static void batch_waits_its_turn(enum loop loop, enum manner first)
+{
+    need_concurrency_limit();
+    struct servers servers = {.port = port_create(1), .loop = loop};
+    struct batch batch = {{.manner = PASSING, .first = post_three},
+                          {{.manner = first}, {.manner = COMPUTING}, {.manner = PASSING}},
+                          servers.port};
+    servers_add(&servers, 3);
+    hold_post(servers.port, &batch.poster);
+    check_entered(batch.holds, 3, first == COMPUTING ? 1 : 2);
+    hold_release(&batch.holds[0]);
+    EVENTUALLY(batch.holds[0].ended);
+    check_entered(batch.holds, 3, 2);
+    hold_release(&batch.holds[1]);
+    EVENTUALLY(batch.holds[2].entered);
+    servers_finish(&servers);
+}
+
+TEST_WITH_LOOPS(limit, holds_for_a_batch_behind_a_computing_handler)
+{
+    batch_waits_its_turn(loop, COMPUTING);
+}
+
+TEST_WITH_LOOPS(limit, holds_for_a_batch_behind_a_blocked_handler)
+{
+    batch_waits_its_turn(loop, WAITING);
+}
+
+TEST_WITH_LOOPS(limit, holds_for_a_batch_behind_a_hint)
+{
+    batch_waits_its_turn(loop, HINTED);
+}
+
 struct sleeper {
     struct hold computing, blocking;
 };
@@ -84,7 +141,7 @@ static void block_first(struct hold *hold)
 /* With `replaced`, another handler has its place when it wakes, and ends afterwards. */
 static void counts_again_once_woken(enum manner manner, bool replaced)
 {
-    need_behaviour(CONCURRENCY_LIMIT);
+    need_concurrency_limit();
     struct servers servers = {.port = port_create(1)};
     struct sleeper sleeper = {{.manner = COMPUTING, .first = block_first}, {.manner = manner}};
     struct hold substitute = {.manner = replaced ? COMPUTING : PASSING}, next = {.manner = PASSING};
@@ -121,6 +178,7 @@ static void hint_twice_and_end_once(struct hold *hold)
 /* The handler computes, so nothing but the hint can have freed its place. */
 TEST_WITH_LOOPS(limit, hint_frees_a_place_until_the_outermost_end_or_the_handlers)
 {
+    need_concurrency_limit();
     struct servers servers = {.port = port_create(1), .loop = loop};
     struct hold hinted = {.manner = COMPUTING, .first = hint_twice_and_end_once};
     struct hold passing = {.manner = PASSING}, holds[2];
@@ -132,7 +190,7 @@ TEST_WITH_LOOPS(limit, hint_frees_a_place_until_the_outermost_end_or_the_handler
     holds_prepare(holds, 2, COMPUTING);
     hold_enter(servers.port, &holds[0]);
     hold_post(servers.port, &holds[1]);
-    check_entered(holds, 2, under_wine() ? 2 : 1);
+    check_entered(holds, 2, 1);
     holds_release(holds, 2);
     servers_finish(&servers);
 }
@@ -190,7 +248,7 @@ TEST(limit, does_not_count_a_thread_that_has_left)
 
 TEST(limit, lets_a_wait_time_out_though_completions_are_queued)
 {
-    need_behaviour(CONCURRENCY_LIMIT);
+    need_concurrency_limit();
     berth_port *port = port_with_workers(1);
     struct hold hold = {.manner = COMPUTING};
     struct op op = {0};

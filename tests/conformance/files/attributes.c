@@ -1,4 +1,5 @@
 /* Describing a path, and setting its mode and times. */
+#include "probes.h"
 #include "sandbox.h"
 
 #include <string.h>
@@ -31,7 +32,7 @@ TEST_IN_SANDBOX(attributes, mode_is_set_at_creation_and_later)
     struct op op = {0};
     const char *path = at(ODD_NAME);
     uint32_t flags = BERTH_FILE_WRITE | BERTH_FILE_CREATE;
-    uint32_t mode = under_wine() ? 0444 : 0400; /* its access lists override read-only */
+    uint32_t mode = lack_of(PRIVATE_READ_ONLY) ? 0444 : 0400;
     AWAIT_OK(&op, berth_file_open_with_mode(port, op_ticket(&op), NULL, path, flags, mode));
     berth_handle *file = op.result.opened;
     AWAIT_OK(&op, berth_file_write(file, op_ticket(&op), "a", 1, 0));

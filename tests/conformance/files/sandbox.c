@@ -32,6 +32,14 @@ void sandbox_skip(const char *reason)
     SKIP(reason);
 }
 
+void sandbox_need(enum behaviour behaviour)
+{
+    const char *lack = lack_of(behaviour);
+    if (lack) {
+        sandbox_skip(lack);
+    }
+}
+
 static char *next_text(void)
 {
     static char texts[8][BERTH_PATH_MAX + 1];
@@ -73,9 +81,7 @@ void make_directory(const char *name)
 
 void make_link(const char *target, const char *name)
 {
-    if (under_wine()) {
-        sandbox_skip("under Wine: it makes no symbolic links");
-    }
+    sandbox_need(SYMBOLIC_LINKS);
     AWAIT(&op, berth_link_create(port, op_ticket(&op), NULL, target, at(name), 0));
     if (on_windows() && op.result.status == BERTH_ACCESS_DENIED) {
         sandbox_skip("this user may not make symbolic links");

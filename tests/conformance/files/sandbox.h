@@ -4,6 +4,7 @@
 #define TEST_SANDBOX_H
 
 #include "../io/scratch.h"
+#include "probes.h"
 
 #define ODD_NAME "gr\xC3\xBC\xC3\x9F \xE6\x97\xA5\xF0\x9F\x9A\xA2"
 
@@ -17,6 +18,7 @@ void sandbox_run(void (*body)(berth_port *));
 
 /* Removes the directory, and skips the test. */
 _Noreturn void sandbox_skip(const char *reason);
+void sandbox_need(enum behaviour behaviour);
 
 /* The whole path, and a name from a number. Each lasts for a few more calls. */
 const char *at(const char *name);

@@ -53,9 +53,7 @@ TEST_IN_SANDBOX(watch, without_the_flag_nothing_beneath_is_reported)
 
 TEST_IN_SANDBOX(watch, tree_covers_the_directories_that_were_there)
 {
-    if (under_wine()) {
-        sandbox_skip("under Wine: it watches only the directories that are made afterwards");
-    }
+    sandbox_need(WATCH_OF_OLD_FOLDERS);
     make_directory("a");
     make_directory("a/" ODD_NAME);
     berth_handle *watch = watch_open("", BERTH_WATCH_TREE);
@@ -78,9 +76,7 @@ TEST_IN_SANDBOX(watch, tree_covers_a_new_directory)
 
 TEST_IN_SANDBOX(watch, nothing_is_missed_in_a_directory_that_fills_before_it_is_seen)
 {
-    if (under_wine()) {
-        sandbox_skip("under Wine: it misses what comes before it has seen the directory");
-    }
+    sandbox_need(WATCH_OF_OLD_FOLDERS);
     berth_handle *watch = watch_open("", BERTH_WATCH_TREE);
     make_directory("a");
     make_directory("a/b");
@@ -94,9 +90,7 @@ TEST_IN_SANDBOX(watch, nothing_is_missed_in_a_directory_that_fills_before_it_is_
 
 TEST_IN_SANDBOX(watch, tree_follows_directories_that_move_in_about_and_out)
 {
-    if (under_wine()) {
-        sandbox_skip("under Wine: it does not follow a directory that moves");
-    }
+    sandbox_need(WATCH_OF_MOVED_FOLDERS);
     make_directory("tree");
     make_directory("outside");
     make_directory("outside/deep");
@@ -225,9 +219,7 @@ TEST_IN_SANDBOX(watch, directory_that_is_moved_in_is_reported_with_its_contents)
 /* The name is free again although no read is in flight. */
 TEST_IN_SANDBOX(watch, directory_stays_watched_when_it_is_removed_and_made_again)
 {
-    if (under_wine()) {
-        sandbox_skip("under Wine: a removed directory stays until its last handle is closed");
-    }
+    sandbox_need(WATCH_OF_REMOVAL);
     make_directory("tree");
     berth_handle *watch = watch_open("tree", BERTH_WATCH_TREE);
     struct op op = {0};
@@ -320,9 +312,7 @@ TEST_IN_SANDBOX(watch, loop_of_links_is_a_file_that_is_not_there)
 
 TEST_IN_SANDBOX(watch, file_is_heard_through_its_other_names)
 {
-    if (under_wine()) {
-        sandbox_skip("under Wine: it does not list a file's names");
-    }
+    sandbox_need(FILE_NAME_LISTS);
     make_directory("host");
     make_file("host/real", 1);
     struct op op = {0};

@@ -316,9 +316,7 @@ static void run_seeds(berth_port *port, uint32_t flags)
 
 TEST_IN_SANDBOX(watch_model, copy_of_a_tree_stays_equal_to_it)
 {
-    if (under_wine()) {
-        sandbox_skip("under Wine: it does not follow a directory that moves");
-    }
+    sandbox_need(WATCH_OF_MOVED_FOLDERS);
     run_seeds(port, BERTH_WATCH_TREE);
 }
 

@@ -1,4 +1,5 @@
 #include "links.h"
+#include "probes.h"
 
 #include <string.h>
 
@@ -42,8 +43,8 @@ TEST(address, fields_are_as_documented_and_the_rest_is_zero)
 
 TEST(address, scope_may_be_the_name_of_an_interface)
 {
-    /* Wine gives its interfaces the names that they have on Linux. */
-    const char *host = on_windows() && !under_wine() ? "fe80::1%loopback_0" : "[fe80::1%lo]";
+    bool as_windows = on_windows() && !lack_of(WINDOWS_INTERFACE_NAMES);
+    const char *host = as_windows ? "fe80::1%loopback_0" : "[fe80::1%lo]";
     berth_address address;
     CHECK_OK(berth_address_parse(host, 1, &address));
     CHECK(same_address(address, (berth_address){BERTH_IPV6, 1, 1, {0xFE, 0x80, [15] = 1}}));

@@ -1,5 +1,6 @@
 /* Sockets that were made elsewhere: adopted ones, and foreign ones. */
 #include "plain_socket.h"
+#include "probes.h"
 
 #include <stdlib.h>
 
@@ -175,8 +176,7 @@ TEST(foreign, reset_counts_as_ready_and_is_left_for_the_owner_to_read)
     close_and_wait(foreign.peer);
     CHECK_OK(op_await(&op).status);
     AWAIT_OK(&op, berth_wait_writable(foreign.handle, op_ticket(&op)));
-    /* The server of Wine takes the error for itself. */
-    CHECK_LE(plain_recv(foreign.socket, &byte, 1), under_wine() ? 0 : -1);
+    CHECK_LE(plain_recv(foreign.socket, &byte, 1), lack_of(RESET_AFTER_POLL) ? 0 : -1);
     foreign_finish(foreign);
 }
 

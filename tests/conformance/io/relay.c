@@ -1,4 +1,5 @@
 /* Relays, between every kind of stream. */
+#include "probes.h"
 #include "scratch.h"
 
 #include <stdlib.h>
@@ -456,7 +457,7 @@ TEST_WITH_TCP(reader_that_only_empties_the_systems_buffer_is_not_idle)
 {
     enum { SIP = 4096, SIPS = 60 };
     const berth_time timeout = 400 * BERTH_MILLISECOND;
-    SKIP_UNDER_WINE("the system does not tell what it has yet to deliver");
+    need_behaviour(DELIVERY_FIGURES);
     berth_address address;
     berth_handle *listener = tcp_listener_open(route->out.port, &address);
     CHECK_OK(berth_set_option(listener, BERTH_OPTION_RECV_BUFFER, SIP));
@@ -529,7 +530,8 @@ TEST_WITH_TCP(reset_of_the_source_is_not_an_end)
 {
     route_start(route, BERTH_FOREVER);
     pass_traffic(route, MIB, 0);
-    /* Wine can give a clean end to a receive that starts just as the reset comes. */
+    /* Wine can give a clean end to a receive that starts just as the reset comes. No probe can
+     * rule that race out. */
     if (under_wine())
         sleep_ms(400);
     reset(route->in.writer);

@@ -2,6 +2,7 @@
  * the same bytes and the same ending on a bare connection, and under one layer or two. The peer is
  * on a port of its own, and reads only once the program is ending. The tests of berth-tls run these
  * with TLS for the layer. */
+#include "probes.h"
 #include "scratch.h"
 
 #include <stdlib.h>
@@ -193,7 +194,7 @@ static uint64_t run(uint64_t seed, unsigned layers)
 
 static void compare(enum ending ending)
 {
-    chatters = !under_wine(); /* which does not tell what it has yet to deliver */
+    chatters = !lack_of(DELIVERY_FIGURES);
     for (uint64_t round = 0; round < (calls_are_slow() ? 2U : 5U); round++) {
         uint64_t seed = round * ENDINGS + ending;
         uint64_t bare = run(seed, 0);
@@ -214,7 +215,7 @@ TEST_CALLING(same_ending, after_a_close_that_ends_a_burst, compare(CLOSE_IN_BURS
 static void close_on_a_stalled_peer(berth_time timeout, bool reads_in_the_end)
 {
     enum { SIZE = 150000 };
-    SKIP_UNDER_WINE("the system does not tell what it has yet to deliver");
+    need_behaviour(DELIVERY_FIGURES);
     berth_port *port = port_with_workers(1);
     struct link link = connect_ports(port, port);
     struct op close = {0};

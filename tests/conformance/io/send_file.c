@@ -127,7 +127,8 @@ TEST_WITH_WORKERS(send_file, cancel_reports_what_went)
 
 TEST_WITH_WORKERS(send_file, to_a_peer_that_closes_is_a_reset_and_spoils_no_other_send)
 {
-    SKIP_UNDER_WINE("a send that meets a reset may never complete");
+    /* A deadline, a cancel or a close still ends it. */
+    SKIP_FOR_RACE_IN_WINE("a send that meets a reset may never complete");
     berth_port *port = port_with_workers(workers);
     struct link link = link_open(port, TCP);
     struct op send = {0};

@@ -140,7 +140,7 @@ TEST_WITH_LINKS(stream, send_to_a_peer_that_has_closed_is_a_reset)
 TEST_WITH_LINKS(stream, peer_closing_under_a_send_fails_it_and_breaks_those_behind)
 {
     if (berth_local_address(link.writer, &(berth_address){0}) == BERTH_OK)
-        SKIP_UNDER_WINE("a TCP send that meets a reset may never complete");
+        SKIP_FOR_RACE_IN_WINE("a TCP send that meets a reset may never complete");
     enum { COUNT = 16, SIZE = 2 << 20 };
     struct op ops[COUNT] = {0};
     void *data = zeros(SIZE);
@@ -265,7 +265,7 @@ TEST(stream, send_started_before_an_earlier_ones_failure_is_delivered_leaves_no_
 
 TEST_WITH_WORKERS(stream, reset_that_a_send_sees_first_is_no_end_of_stream)
 {
-    SKIP_UNDER_WINE("a send in progress can miss its peer's close");
+    SKIP_FOR_RACE_IN_WINE("a send in progress can miss its peer's close");
     berth_port *port = port_with_workers(workers);
     for (int round = 0; round < 10; round++) {
         struct link link = link_open(port, TCP);

@@ -1,4 +1,5 @@
 #include "datagrams.h"
+#include "probes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -144,8 +145,7 @@ TEST(udp, connected_socket_talks_to_its_peer_alone)
     struct op op = {0};
     berth_address address;
     CHECK_STATUS(berth_peer_address(pair.sender, &address), BERTH_NOT_CONNECTED);
-    /* Wine has no translation for this error. */
-    if (!under_wine())
+    if (!lack_of(NOT_CONNECTED_ERROR))
         AWAIT_STATUS(&op, berth_send(pair.sender, op_ticket(&op), "x", 1), BERTH_NOT_CONNECTED);
     AWAIT_OK(&op, berth_connect(pair.sender, op_ticket(&op), &pair.destination));
     CHECK_OK(berth_peer_address(pair.sender, &address));
@@ -263,7 +263,8 @@ TEST(udp, address_is_shared_only_when_asked)
 static berth_handle *receiver_for(berth_port *port, berth_address *destination)
 {
     berth_handle *socket = udp_open(port, BERTH_IPV4);
-    berth_address address = on_windows() && !under_wine() ? loopback(BERTH_IPV4, 0) : *destination;
+    bool as_windows = on_windows() && !lack_of(BROADCAST_TO_INTERFACE);
+    berth_address address = as_windows ? loopback(BERTH_IPV4, 0) : *destination;
     CHECK_OK(berth_bind(socket, &address));
     destination->port = local_address(socket).port;
     return socket;
@@ -288,7 +289,7 @@ TEST(udp, broadcast_on_loopback_needs_its_option)
 
 TEST(udp, multicast_on_loopback_arrives_between_join_and_leave)
 {
-    SKIP_UNDER_WINE("IP_MULTICAST_IF takes no interface index");
+    need_behaviour(MULTICAST_BY_INDEX);
     struct udp_pair pair = udp_pair_open(1, BERTH_IPV4);
     berth_address group = {BERTH_IPV4, .bytes = {239, 255, 42, 42}};
     berth_handle *receiver = receiver_for(pair.port, &group);
@@ -311,7 +312,7 @@ TEST(udp, multicast_on_loopback_arrives_between_join_and_leave)
 TEST(udp, socket_hears_no_group_that_only_another_has_joined)
 {
     SKIP_UNDER_GVISOR("there is no IP_MULTICAST_ALL");
-    SKIP_UNDER_WINE("IP_MULTICAST_IF takes no interface index");
+    need_behaviour(MULTICAST_BY_INDEX);
     struct udp_pair pair = udp_pair_open(1, BERTH_IPV4);
     berth_address group = {BERTH_IPV4, .bytes = {239, 255, 42, 43}};
     berth_handle *stranger = receiver_for(pair.port, &group);
@@ -334,7 +335,7 @@ TEST(udp, ipv6_group_can_be_joined_and_left)
     CHECK_OK(berth_multicast_join(pair.receiver, &group, LOOPBACK_INTERFACE));
     CHECK_OK(berth_multicast_leave(pair.receiver, &group, LOOPBACK_INTERFACE));
     CHECK_STATUS(berth_multicast_leave(pair.receiver, &group, LOOPBACK_INTERFACE),
-                 under_wine() ? BERTH_INVALID_ARGUMENT : BERTH_ADDRESS_UNAVAILABLE);
+                 lack_of(NOT_JOINED_ERROR) ? BERTH_INVALID_ARGUMENT : BERTH_ADDRESS_UNAVAILABLE);
     CHECK_OK(berth_port_destroy(pair.port));
 }
 

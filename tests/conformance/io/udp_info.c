@@ -1,12 +1,13 @@
 /* This machine's end of a datagram: the address that it came to or leaves from, and its marks. */
 #include "datagrams.h"
+#include "probes.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 static void need_send_control(void)
 {
-    SKIP_UNDER_WINE("WSASendMsg ignores control data");
+    need_behaviour(SEND_CONTROL);
     SKIP_UNDER_GVISOR("a send ignores its source address and ECN mark");
 }
 
@@ -124,7 +125,7 @@ TEST(udp_info, batch_stops_at_a_source_that_this_machine_does_not_have)
 TEST(udp_info, broadcast_is_answered_from_an_address_of_the_interface)
 {
     SKIP_UNDER_GVISOR("IP_PKTINFO does not show a broadcast");
-    SKIP_UNDER_WINE("WSARecvMsg does not set MSG_BCAST");
+    need_behaviour(BROADCAST_FLAG);
     struct udp_pair pair = server_open(BERTH_IPV4, "127.255.255.255");
     CHECK_OK(berth_set_option(pair.sender, BERTH_OPTION_BROADCAST, 1));
     berth_datagram *got = run_make(3, 10, pair.source);
@@ -173,7 +174,7 @@ TEST(udp_info, datagram_that_must_not_be_fragmented_is_too_large_for_its_interfa
 {
     enum { SIZE = 65520 };
     SKIP_UNDER_GVISOR("fragmenting cannot be forbidden");
-    if (on_windows() && !under_wine())
+    if (on_windows() && !lack_of(LOOPBACK_WITHOUT_LIMIT))
         SKIP("Windows' loopback interface has no limit");
     struct udp_pair pair = udp_pair_open(1, BERTH_IPV6);
     berth_datagram *one = run_make(1, SIZE, pair.destination);

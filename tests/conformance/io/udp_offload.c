@@ -1,5 +1,6 @@
 /* Whether or not the system moves datagrams in runs, the same ones arrive in the same order. */
 #include "datagrams.h"
+#include "probes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -74,7 +75,7 @@ static berth_handle *hand_over(struct link link, berth_handle *socket, bool asid
 TEST_WITH_WORKERS(udp_offload, socket_is_handed_over_in_the_middle_of_runs_with_all_their_rest)
 {
     enum { COUNT = 50, SIZE = 1200, RUNS = 3 };
-    SKIP_UNDER_WINE("a socket cannot leave a completion port");
+    need_behaviour(LEAVING_A_PORT);
     struct udp_pair pair = offloading_pair(workers, BERTH_IPV4);
     struct link link = link_open(pair.port, LOCAL);
     CHECK_OK(berth_set_option(pair.receiver, BERTH_OPTION_DATAGRAM_INFO, 1));

@@ -92,7 +92,7 @@ TEST(splice, relay_copies_where_the_call_is_forbidden)
 TEST(splice, stalled_relays_take_few_pipes_and_hold_up_no_other)
 {
     enum { STALLED = 40 };
-    SKIP_UNDER_GVISOR("relays do not splice");
+    SKIP_UNDER_GVISOR("relays copy, since its splice sends wrong bytes");
     set_environment("BERTH_DISABLE", NULL);
     size_t before = pipe_ends();
     berth_port *port = port_with_workers(1);

@@ -1,5 +1,6 @@
 /* Handles and native objects that a child is given. */
 #include "children.h"
+#include "probes.h"
 #include "traffic.h"
 
 #include <stdlib.h>
@@ -102,7 +103,7 @@ TEST(passing, native_objects_are_shared_under_their_numbers_and_variables)
 
 TEST(passing, connection_moves_to_the_child)
 {
-    SKIP_UNDER_WINE("a socket cannot leave its completion port");
+    need_behaviour(LEAVING_A_PORT);
     berth_port *port = port_with_workers(1);
     struct tcp_pair pair = tcp_pair_open(port);
     spawn_with(port, OPTIONS(PUPPET("greet", "4")), PASSING({.number = 4, .handle = pair.server}));

@@ -107,7 +107,7 @@ TEST(child, close_ends_what_is_left_of_the_group)
 
 TEST_WITH_WORKERS(child, destroy_leaves_none_even_of_those_that_are_starting)
 {
-    SKIP_UNDER_WINE("the console host of a child that is killed as it starts never exits");
+    SKIP_FOR_RACE_IN_WINE("the console host of a child that is killed as it starts never exits");
     berth_port *port = port_with_workers(workers);
     struct child running = spawn_ready(port, OPTIONS(PUPPET("sleep")), 1);
     struct op ops[12] = {0};

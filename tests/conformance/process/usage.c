@@ -1,9 +1,8 @@
 /* What a child has used. */
 #include "children.h"
+#include "probes.h"
 
 #include <stdlib.h>
-
-#define NO_FIGURES "a process that has ended has no figures"
 
 static berth_usage usage_of(berth_port *port, berth_process_options options)
 {
@@ -24,14 +23,16 @@ TEST(usage, is_known_once_the_child_has_ended)
     CHECK_STATUS(berth_process_usage(child.output, &usage), BERTH_INVALID_ARGUMENT);
     CHECK_OK(berth_process_kill(child.process, BERTH_PROCESS_ALONE));
     CHECK_EQ(exit_of(child.process), KILLED);
-    CHECK_OK(berth_process_usage(child.process, &usage));
+    berth_status status = berth_process_usage(child.process, &usage);
+    if (status != BERTH_ACCESS_DENIED || !lack_of(USAGE_AFTER_EXIT))
+        CHECK_OK(status);
     CHECK_STATUS(berth_process_usage(child.process, NULL), BERTH_INVALID_ARGUMENT);
     CHECK_OK(berth_port_destroy(port));
 }
 
 TEST(usage, is_that_of_each_child_by_itself)
 {
-    SKIP_UNDER_WINE(NO_FIGURES);
+    need_behaviour(USAGE_AFTER_EXIT);
     berth_port *port = port_with_workers(1);
     for (uint32_t flags = 0; flags <= BERTH_PROCESS_GROUP; flags += BERTH_PROCESS_GROUP) {
         berth_usage busy = usage_of(port, OPTIONS(PUPPET("use", "256"), .flags = flags));
@@ -48,7 +49,7 @@ TEST(usage, is_that_of_each_child_by_itself)
 
 TEST(usage, does_not_pass_the_parents_memory_off_as_the_childs)
 {
-    SKIP_UNDER_WINE(NO_FIGURES);
+    need_behaviour(USAGE_AFTER_EXIT);
     enum { SIZE = 64 * MIB };
     volatile char *memory = malloc(SIZE);
     CHECK(memory);

@@ -1,10 +1,9 @@
 #include "../io/plain_socket.h"
+#include "probes.h"
 #include "shell.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#define NO_LEAVING "a socket cannot leave a completion port"
 
 static berth_handle *foreign_open(berth_port *port, berth_native socket)
 {
@@ -68,13 +67,13 @@ TEST_CALLING(handover, foreign_listener_moves_to_another_process, listener_moves
 
 TEST(handover, listener_moves_to_another_process)
 {
-    SKIP_UNDER_WINE(NO_LEAVING);
+    need_behaviour(LEAVING_A_PORT);
     listener_moves(true);
 }
 
 TEST_WITH_WORKERS(handover, used_connection_moves_with_its_unread_bytes)
 {
-    SKIP_UNDER_WINE(NO_LEAVING);
+    need_behaviour(LEAVING_A_PORT);
     struct link link = link_open(port_with_workers(workers), LOCAL);
     struct tcp_pair pair = tcp_pair_open(link.port);
     struct op op = {0}, receive = {0};

@@ -108,7 +108,7 @@ TEST(win32_adopt, socket_that_skips_packets_works_for_tcp_and_is_refused_for_udp
 
 TEST(win32_adopt, mailslot_gives_one_message_to_each_receive)
 {
-    need_behaviour(MAILSLOTS_ON_PORTS);
+    need_behaviour(WHOLE_MAILSLOT_MESSAGES);
     berth_port *port = port_with_workers(1);
     struct device_name name = device_name("mailslot");
     wchar_t wide[MAX_PATH];

@@ -1,6 +1,8 @@
 conformance_sources += files(
   'adopt.c',
   'call.c',
+  'concurrency.c',
+  'delivery.c',
   'features.c',
   'gather.c',
   'natives.c',

@@ -1,5 +1,6 @@
 /* Paths, in the forms that only Windows has. */
 #include "natives.h"
+#include "probes.h"
 #include "substitute.h"
 #include "win32/native.h"
 
@@ -55,8 +56,8 @@ static void check_open_in(berth_handle *directory, const char *path, berth_statu
 
 TEST(win32_paths, far_beyond_max_path_can_be_opened_renamed_and_removed)
 {
-    if (under_wine())
-        set_environment("BERTH_DISABLE", NULL); /* it cannot tell a real path this long */
+    if (lack_of(LONG_REAL_PATHS))
+        set_environment("BERTH_DISABLE", NULL); /* so that none is asked for */
     berth_port *port = port_with_workers(1);
     char name[201] = {0};
     memset(name, 'n', sizeof name - 1);
@@ -104,7 +105,7 @@ TEST(win32_paths, truncating_open_takes_a_hidden_file_and_leaves_it_hidden)
 
 TEST(win32_paths, rename_replaces_a_file_that_is_open)
 {
-    SKIP_UNDER_WINE("an open file cannot be replaced");
+    need_behaviour(REPLACING_OPEN_FILES);
     berth_port *port = port_with_workers(1);
     struct scratch from, to;
     close_and_wait(scratch_create(port, &from, 10));
@@ -248,7 +249,7 @@ static struct path make_junction(const char *parent, const char *name, const cha
 
 static void open_through_junctions(const char *disabled)
 {
-    SKIP_UNDER_WINE("there are no junctions");
+    need_behaviour(JUNCTIONS);
     struct tree tree;
     plant(&tree, disabled);
     struct path in = make_junction(tree.sub.text, "in", tree.root.text);

@@ -1,5 +1,6 @@
 /* Local streams, as other Windows programs see them. */
 #include "natives.h"
+#include "probes.h"
 
 #include <aclapi.h>
 #include <stdio.h>
@@ -21,7 +22,7 @@ TEST(win32_pipes, listener_with_a_name_in_the_systems_form_serves_another_progra
 
 TEST(win32_pipes, name_in_the_systems_form_has_one_listener)
 {
-    SKIP_UNDER_WINE("FILE_FLAG_FIRST_PIPE_INSTANCE is ignored");
+    need_behaviour(FIRST_PIPE_INSTANCE);
     berth_port *port = port_with_workers(1);
     struct device_name name = device_name("pipe");
     berth_handle *first, *second;
@@ -71,7 +72,9 @@ static void check_message(HANDLE blocking, const void *expected, size_t size)
     CHECK(!memcmp(message, expected, size));
 }
 
-/* LARGE is more than one write to a pipe of bytes takes, and less than Wine is unsafe with. */
+/* LARGE is more than one write to a pipe of bytes takes, and less than Wine is unsafe with: a
+ * thread that writes 64 KiB or more to a pipe in one call is, rarely, killed with `partial write`.
+ * berth makes such a call only for a message. */
 static void check_sends_are_messages(berth_handle *sender, HANDLE reader)
 {
     enum { LARGE = 63000, PIECES = 100 };
@@ -134,7 +137,7 @@ TEST(win32_pipes, connect_reaches_a_pipe_that_only_gives_and_keeps_its_messages_
     write_text(server, "second");
     receive_text(client, 50, "first");
     receive_text(client, 50, "second");
-    if (!under_wine()) /* which checks only GENERIC_WRITE against the direction */
+    if (!lack_of(ONE_WAY_PIPES))
         AWAIT_STATUS(&op, berth_send(client, op_ticket(&op), "x", 1), BERTH_ACCESS_DENIED);
     CHECK_OK(berth_port_destroy(port));
 }

@@ -10,4 +10,7 @@
 
 void substitute_import(const char *name, void (*substitute)(void), void *original);
 
+/* Makes the ports that are created from now on keep to their concurrency value: concurrency.c. */
+void model_concurrency_limit(void);
+
 #endif

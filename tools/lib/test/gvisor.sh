@@ -1,5 +1,12 @@
 # shellcheck shell=bash
-# The part of tools/test that runs in gVisor's sandbox.
+# The part of tools/test that runs in gVisor's sandbox, which was runsc 0.0~20221219.0 for the reasons
+# that its skips give. The ordinary tests cover the ways round what else it lacks:
+#
+#   no EPOLLRDHUP                          a short TCP read is followed by another
+#   RWF_NOWAIT is ignored                  an adopted pipe is reopened privately
+#   no RWF_APPEND or openat2               appends reopen the file, and berth_file_open_in walks
+#   connections inherit only some options  berth copies those that were set through it
+#   no UDP offload, whatever the option reads
 
 # in_gvisor COMMAND...: the sandbox sees this machine's files and keeps its own changes to them in
 # memory. Its only network is a loopback of its own. It prints through a pipe, since in a file its

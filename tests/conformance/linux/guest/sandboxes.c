@@ -18,6 +18,7 @@ static int plain_name_listener(const char *name)
     return listener;
 }
 
+/* gVisor's SO_PEERCRED names the caller, whoever the peer is. */
 TEST(sandboxes, plain_names_and_peers_are_refused_where_a_peer_is_not_known)
 {
     if (peers_are_known())
@@ -38,6 +39,7 @@ TEST(sandboxes, plain_names_and_peers_are_refused_where_a_peer_is_not_known)
     CHECK_OK(berth_port_destroy(port));
 }
 
+/* gVisor's SO_ACCEPTCONN is for TCP only, so a socket with a name and no peer is taken for one. */
 TEST(sandboxes, adopted_unix_listener_accepts)
 {
     berth_port *port = port_with_workers(1);

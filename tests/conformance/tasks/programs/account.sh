@@ -33,7 +33,7 @@ test_many_calls_overlap_on_few_threads() {
 }
 
 test_process_has_at_most_12_threads() {
-    ! under_wine || skip "Wine adds threads of its own"
+    ! under_wine || skip "it counts Linux's threads, among which are Wine's own"
     "${COMMAND[@]}" --calls 10000 --delay-ms 200 >out &
     local pid=$! most=0 threads
     until [[ -s out ]] || has_ended $pid; do
