@@ -25,10 +25,12 @@ static void set_alarm(berth_port *port, bool rang)
     }
 }
 
-static berth_time end_of_next_beat(const brt_worker *worker, berth_time now)
+/* With the lock held. It joins the latest promise if that leaves it a beat. */
+static berth_time next_promise(const brt_list *list, berth_time beat)
 {
-    berth_time beat = brt_beat_of(worker->tier);
-    return (now / beat + 2) * beat;
+    berth_time now = berth_now();
+    berth_time latest = list->first ? brt_load_relaxed(&PULSE_OF(list->first->previous)->due) : 0;
+    return latest > now + beat ? latest : now + 2 * beat;
 }
 
 /* The clock is read under the lock, which keeps each list in order. */
@@ -41,10 +43,11 @@ static void set_pulse(brt_worker *worker, bool running)
     if (brt_load_relaxed(&pulse->due) > BRT_PULSE_LATE) {
         brt_list_remove(list, &pulse->link);
     }
+    berth_time due = running ? next_promise(list, brt_beat_of(worker->tier)) : BRT_PULSE_OFF;
     if (running) {
         brt_list_append(list, &pulse->link);
     }
-    brt_store_relaxed(&pulse->due, running ? end_of_next_beat(worker, berth_now()) : BRT_PULSE_OFF);
+    brt_store_relaxed(&pulse->due, due);
     set_alarm(worker->port, false);
     brt_lock_drop(&pulses->lock);
 }
@@ -84,7 +87,7 @@ void brt_pulse_allow(brt_worker *worker, size_t steps)
     berth_time end = now + steps * STEP_TIME;
     if (now && end >= due) {
         brt_store_relaxed(&worker->pulse.check_turn, 0);
-        set_pulse(worker, end < end_of_next_beat(worker, now));
+        set_pulse(worker, end < now + brt_beat_of(worker->tier));
     }
 }
 

@@ -1,8 +1,8 @@
 /* Pulses: how a thread that makes progress keeps the watcher asleep.
  *
- * Time is cut into beats. As it begins handlers or jobs, a thread promises to begin another before
- * the end of the next beat. The port's one alarm is set to the earliest promise, so it moves once a
- * beat however many threads there are, and rings only when one of them has stopped.
+ * As it begins handlers or jobs, a thread promises to begin another within two beats, and renews
+ * that when less than one is left. Threads share promises, and the port's one alarm is set to the
+ * earliest. So it moves once a beat however many there are, and rings only when one has stopped.
  *
  *     OFF <-> a time      by the thread: it stops its pulse when it expects to begin nothing
  *     a time -> LATE      by the watcher, which from then on looks at the thread while it is awake
