@@ -81,8 +81,9 @@ BERTH_API berth_status berth_port_pollable(berth_port *port, berth_native *nativ
 BERTH_API void berth_port_leave(berth_port *port);
 
 /* Cancels every operation, and refuses new ones other than closes and berth_resume. Running jobs
- * finish. When every completion has been delivered and every handler has ended, all waits return.
- * Returns at once. Any thread, any number of times. */
+ * finish, and so does what was queued without a ticket, as in berth_close. When every completion
+ * has been delivered and every handler has ended, all waits return. Returns at once. Any thread,
+ * any number of times. */
 BERTH_API void berth_port_shutdown(berth_port *port);
 
 /* Blocks, running no handler, until the port is shut down and nothing is owed. A close that is

@@ -37,11 +37,11 @@ BERTH_API berth_status berth_send_withdraw(berth_ticket *ticket, berth_id id);
  * stream's other sends, and stay together; but successive copies are joined, even on a pipe that
  * carries messages. Any thread or task may call these, and they never wait.
  *
- * Even a plain close lets copies finish: see berth_close. If any is lost, because the stream has
- * failed or the port was shut down, every later send, berth_half_close, berth_wait_queued_below and
- * the close give the reason. These calls give it too; or BERTH_TOO_LARGE if the bytes would take
- * the stream beyond its limit, or one of a starting call's refusals. After those two, nothing of
- * the message is sent and the stream is as it was. */
+ * A plain close, a shutdown and on Linux an exit let copies finish, within the bounds that
+ * berth_close states. If any is lost, every later send, berth_half_close, berth_wait_queued_below
+ * and the close give the reason. These calls give it too; or BERTH_TOO_LARGE if the bytes would
+ * take the stream beyond its limit, or one of a starting call's refusals. After those two, nothing
+ * of the message is sent and the stream is as it was. */
 BERTH_API berth_status berth_send_copy(berth_handle *stream, const void *data, size_t size);
 BERTH_API berth_status berth_sendv_copy(berth_handle *stream, const berth_buffer *buffers,
                                         size_t count);

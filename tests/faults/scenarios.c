@@ -66,6 +66,49 @@ static berth_status draining_close(void)
     return receive_message(client);
 }
 
+/* Whatever is refused leaves the stream as it was, and what is lost fails the close. */
+static berth_status copies(void)
+{
+    enum { LARGE = 3000 };
+    static berth_writer writer;
+    char data[2 * sizeof MESSAGE + LARGE + 1];
+    berth_handle *client, *server;
+    berth_shared *shared;
+    TRY(connect_pair(&client, &server));
+    TRY(berth_send_copy(server, MESSAGE, sizeof MESSAGE));
+    TRY(berth_shared_create(NULL, LARGE, &shared));
+    memset(berth_shared_bytes(shared).data, 's', LARGE);
+    berth_status status = berth_send_shared(server, shared);
+    berth_shared_release(shared);
+    TRY(status);
+    TRY(berth_writer_init(&writer, server, LARGE));
+    berth_writer_write(&writer, MESSAGE, sizeof MESSAGE);
+    AWAIT(berth_writer_flush(&writer, &ticket));
+    AWAIT(berth_close(server, &ticket));
+    for (size_t size = 0; size < sizeof data - 1; size += (size_t)result.bytes) {
+        AWAIT(berth_recv(client, &ticket, data + size, sizeof data - size));
+    }
+    if (data[sizeof MESSAGE] != 's' || strcmp(data, data + sizeof MESSAGE + LARGE) != 0) {
+        run_fails("copies", "the wrong bytes");
+    }
+    return BERTH_OK;
+}
+
+/* Nobody reads, so the close needs a record to wait with. It may never report success. */
+static berth_status stalled_copies(void)
+{
+    static char data[256 * 1024];
+    berth_handle *reader, *writer;
+    TRY(berth_pipe_open(port, &reader, &writer));
+    berth_status copied = berth_send_copy(writer, data, sizeof data);
+    berth_status closed = finish(berth_close_draining(writer, &ticket, BERTH_MILLISECOND));
+    if (!copied && !closed) {
+        run_fails("a close", "it succeeds, and copies are lost");
+    }
+    TRY(copied);
+    return closed == BERTH_TIMED_OUT ? BERTH_OK : closed;
+}
+
 static berth_status pooled_receive(void)
 {
     berth_handle *client, *server;
@@ -417,6 +460,8 @@ static berth_status tasks(void)
 const scenario scenarios[] = {
     {.name = "tcp", .run = tcp},
     {.name = "draining close", .run = draining_close},
+    {.name = "copies", .run = copies},
+    {.name = "stalled copies", .run = stalled_copies},
     {.name = "pooled receive", .run = pooled_receive},
     {.name = "relay", .run = relay},
     {.name = "many handles", .run = many_handles},

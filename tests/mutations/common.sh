@@ -73,6 +73,8 @@ mutation lost-copy-is-not-reported src/common/core/queue.c \
     by_sim
 mutation send-after-a-gap-hides-the-reason src/common/core/start.c \
     'brt_hole_status(handle)' 'BERTH_STREAM_BROKEN' by_conformance epoll 'copies/failure_shows_in_sends*'
+mutation shutdown-cuts-off-a-layers-copies src/common/io/linger.c \
+    'spare_beneath(handle, true);' '' by_conformance epoll 'copies_exit/arrive_through_a_destroy__two*'
 mutation copy-joins-across-a-gap src/common/io/send.c \
     '(stream->flags & BRT_HANDLE_GAP)' 'false' by_conformance epoll 'copies/do_not_go_out*'
 mutation begun-send-is-withdrawn src/common/io/send.c \

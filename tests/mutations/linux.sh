@@ -28,6 +28,8 @@ mutation exit-does-not-await-held-sends src/linux/guest/exit_and_fork.c \
     'berth_now() < exit_began + FLUSH_PATIENCE' 'false' by_conformance io_uring 'batches/*outlast_exit'
 mutation batch-result-is-not-noted-as-ready src/linux/step/batch.c \
     'brt_store_relaxed(&brt_slot_of(handle)->readiness[0], BRT_READY);' '' by_soak io_uring
+mutation exit-leaves-copies-unserved src/linux/guest/exit_and_fork.c \
+    'need_helper(stream->home.port);' '(void)need_helper;' by_conformance epoll 'copies_exit/arrive_with_no*'
 mutation vain-batched-receive-keeps-its-buffer src/linux/stream/stream.c \
     $'give_buffer_back(op);\n    return brt_received' '(void)op; return brt_received' by_soak io_uring
 

@@ -7,7 +7,8 @@
  *   - It is in no serial context, and is delivered inside a wait, unseen.
  *   - It may be on one of the parent's own homes.
  *   - A closing or covered handle takes it, so the parent has to end it in time.
- *   - After a shutdown it gets one attempt, unless the parent outlasts that. A timer is refused.
+ *   - After a shutdown it gets one attempt, unless the parent outlasts that or the handle is
+ *     SPARED. A timer is refused.
  *   - If it asks to complete inline, it does whenever it is over at once. */
 #ifndef BRT_CORE_INNER_H
 #define BRT_CORE_INNER_H
@@ -55,5 +56,9 @@ static inline void brt_parent_unlock(brt_parent parent)
         brt_lock_drop(&parent.homes[i]->lock);
     }
 }
+
+/* Of the worker loop: serves the port until `deadline` for inner operations alone, on a thread that
+ * has no handler. The program's completions go back to the queue. */
+berth_status brt_port_run_inner(berth_port *port, berth_time deadline);
 
 #endif

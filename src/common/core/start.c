@@ -153,8 +153,8 @@ static berth_status start_inner(berth_handle *handle, brt_op *op)
     }
     berth_status status = check_kind(handle, brt_op_provider(op));
     status = status ? brt_op_refuse(op, status) : brt_op_begin(handle, op, worker);
-    if (brt_port_refuses(port) && !parent->outlasts_shutdown &&
-        brt_op_state_of(op) == BRT_PENDING) {
+    if (atomic_load(&port->state) == BRT_SHUT && !parent->outlasts_shutdown &&
+        !(handle->flags & BRT_HANDLE_SPARED) && brt_op_state_of(op) == BRT_PENDING) {
         brt_op_stop(op, BERTH_CANCELLED);
     }
     if (locks) {

@@ -26,12 +26,22 @@ extern const brt_system_op brt_system_readiness;
 bool brt_wait_takes_signal(berth_handle *foreign);
 
 /* ---- Lingering ----
- * What a stream's close waits for. Every function needs the handle locked. */
+ * What a stream's close waits for, and a shutdown for its copies. Every function needs the handle
+ * locked. */
 
 /* Unless the program has given a timeout, a close waits this long at most, and gives up on a peer
  * that has taken nothing for BRT_CLOSE_PATIENCE. */
 #define BRT_CLOSE_TIME_MAX (60 * BERTH_SECOND)
 #define BRT_CLOSE_PATIENCE (5 * BERTH_SECOND)
+
+/* A wait for a peer that reads. No event tells of that, so the waiter looks now and then. */
+typedef struct brt_patience {
+    uint64_t unsent; /* at the last look, or 0 before the first */
+    berth_time began, moved_at;
+} brt_patience;
+
+/* Looks at the stream, and gives false once either of those times has passed. */
+bool brt_patience_lasts(brt_patience *self, berth_handle *stream, berth_time now);
 
 /* How long to wait for the system to deliver what it has taken. */
 typedef enum brt_delivery {
@@ -65,6 +75,10 @@ bool brt_linger_for_peer(brt_linger *self);
 
 /* As the close finishes. `self` may be null. */
 void brt_linger_end(brt_linger *self);
+
+/* Before a shutdown cancels anything: gives the copies on a handle, if it has any, the time that a
+ * close would. It takes any slot. */
+void brt_linger_for_shutdown(berth_handle *handle);
 
 /* ---- Closing ----
  * A close that has a ticket. Its step does what the backend's `release` does, with nothing else in

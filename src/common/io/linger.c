@@ -6,7 +6,9 @@
  * PARTING begins when the handle's last reference has gone. It ends berth's side of the connection,
  * and lasts until the peer ends its own, or has what the plan asks for and is silent.
  *
- * A parent, guarded by the handle's lock. No event tells of delivery, so it looks now and then. */
+ * A shutdown makes a record of its own for a stream that has copies, which ends at SENT.
+ *
+ * A parent, guarded by the handle's lock. */
 #include "io/handle.h"
 
 #include "core/core.h"
@@ -27,9 +29,9 @@ struct brt_linger {
     berth_handle *handle;
     brt_close_plan plan;
     stage stage;
-    bool input_ended;
-    uint64_t unsent;                      /* at the last look; it changes as the peer reads */
-    berth_time began, moved_at, heard_at; /* in this stage; the last is 0 for never */
+    bool for_shutdown, input_ended;
+    brt_patience output; /* in this stage */
+    berth_time heard_at; /* likewise; 0 for never */
     berth_ticket input, next_look, half_close, own_close;
 };
 
@@ -39,36 +41,26 @@ static bool discards_input(const berth_handle *handle, const brt_close_plan *pla
            !(handle->flags & (BRT_HANDLE_UNCONNECTED | BRT_HANDLE_WAS_RESET));
 }
 
-/* A timeout of the program's holds only until a shutdown. */
-static bool has_timeout(const brt_linger *self)
+bool brt_patience_lasts(brt_patience *self, berth_handle *stream, berth_time now)
 {
-    return self->plan.drains && !brt_port_refuses(self->handle->home.port);
-}
-
-static bool is_late(const brt_linger *self, berth_time now)
-{
-    return now >= self->plan.deadline ||
-           (!has_timeout(self) && now - self->began >= BRT_CLOSE_TIME_MAX);
-}
-
-static bool is_stalled(const brt_linger *self, berth_time now)
-{
-    return !has_timeout(self) && now - self->moved_at >= BRT_CLOSE_PATIENCE;
+    uint64_t unsent = stream->backlog + brt_stream_undelivered(stream);
+    self->moved_at = self->unsent && unsent != self->unsent ? now : self->moved_at;
+    self->unsent = unsent;
+    return now - self->moved_at < BRT_CLOSE_PATIENCE && now - self->began < BRT_CLOSE_TIME_MAX;
 }
 
 /* The sends that were pending as the close began have its deadline themselves. */
-static bool waits_for_sends(brt_linger *self, berth_time now)
+static bool waits_for_sends(brt_linger *self, berth_time now, bool patient)
 {
     berth_handle *handle = self->handle;
     if (!handle->queues[BRT_OUTBOUND].first || !handle->backlog || now >= self->plan.deadline) {
         return false;
     }
-    if (is_late(self, now) || is_stalled(self, now)) {
+    if (!patient) {
         brt_handle_fail(handle, BERTH_TIMED_OUT);
         brt_handle_stop_ops(handle, 0);
-        return false;
     }
-    return true;
+    return patient;
 }
 
 static bool has_input(berth_handle *handle)
@@ -77,39 +69,34 @@ static bool has_input(berth_handle *handle)
     return calls->has_input && calls->has_input(handle);
 }
 
-static bool waits_for_peer(brt_linger *self, berth_time now)
+static bool waits_for_peer(brt_linger *self, berth_time now, bool patient)
 {
     const brt_close_plan *plan = &self->plan;
+    brt_patience output = self->output;
     if (self->input_ended || (!plan->layered && brt_port_refuses(self->handle->home.port))) {
         return false;
     }
-    bool owed = self->unsent && plan->delivery == BRT_UNTIL_DELIVERED;
-    bool reads = self->unsent && plan->delivery == BRT_WHILE_READING &&
-                 now - self->moved_at < (plan->drains ? LONG_SILENCE : SILENCE);
+    bool owed = output.unsent && plan->delivery == BRT_UNTIL_DELIVERED;
+    bool reads = output.unsent && plan->delivery == BRT_WHILE_READING &&
+                 now - output.moved_at < (plan->drains ? LONG_SILENCE : SILENCE);
     bool speaks = plan->drains && self->heard_at && now - self->heard_at < LONG_SILENCE;
-    bool may_speak = speaks || (plan->listens && now - self->began < SILENCE) ||
-                     (now - self->began < LONG_SILENCE && has_input(self->handle));
-    if (!is_late(self, now) && ((owed && !is_stalled(self, now)) || reads || may_speak)) {
+    bool may_speak = speaks || (plan->listens && now - output.began < SILENCE) ||
+                     (now - output.began < LONG_SILENCE && has_input(self->handle));
+    if (patient && now < plan->deadline && (owed || reads || may_speak)) {
         return true;
     }
     /* A peer that was silent for half of the time is no longer sending. */
-    if (owed || (speaks && self->heard_at - self->began > now - self->heard_at)) {
+    if (owed || (speaks && self->heard_at - output.began > now - self->heard_at)) {
         brt_handle_fail(self->handle, BERTH_TIMED_OUT);
     }
     return false;
 }
 
-static void listen(brt_linger *self)
-{
-    if (!self->input_ended && !brt_inner_busy(&self->input)) {
-        brt_recv_piece(self->handle, brt_inner(&self->input, &self->parent));
-    }
-}
-
 /* The looks thin out, from one in a millisecond to four in a second. */
 static void await_next_look(brt_linger *self, berth_time now)
 {
-    berth_time pause = self->stage == SENDING ? SILENCE : now - self->began + BERTH_MILLISECOND;
+    berth_time pause =
+        self->stage == SENDING ? SILENCE : now - self->output.began + BERTH_MILLISECOND;
     berth_ticket *ticket = brt_inner(&self->next_look, &self->parent);
     berth_with_deadline(ticket, now + (pause < SILENCE ? pause : SILENCE));
     berth_with_deadline(ticket, self->plan.deadline);
@@ -120,22 +107,37 @@ static void await_next_look(brt_linger *self, berth_time now)
     }
 }
 
+/* The receive comes first, to take what has arrived in any case. A timeout of the program's holds
+ * only until a shutdown. */
 static void look(brt_linger *self)
 {
+    if (!self->input_ended && !brt_inner_busy(&self->input)) {
+        brt_recv_piece(self->handle, brt_inner(&self->input, &self->parent));
+    }
     berth_time now = berth_now();
-    uint64_t unsent = self->handle->backlog + brt_stream_undelivered(self->handle);
-    self->moved_at = unsent == self->unsent ? self->moved_at : now;
-    self->unsent = unsent;
-    if (!(self->stage == SENDING ? waits_for_sends : waits_for_peer)(self, now)) {
+    bool patient = brt_patience_lasts(&self->output, self->handle, now) ||
+                   (self->plan.drains && !brt_port_refuses(self->handle->home.port));
+    if (!(self->stage == SENDING ? waits_for_sends : waits_for_peer)(self, now, patient)) {
         self->stage = self->stage == SENDING ? SENT : PARTED;
         brt_cancel_inner(&self->input);
         brt_cancel_inner(&self->next_look);
         brt_cancel_inner(&self->half_close);
-        return;
-    }
-    listen(self);
-    if (!brt_inner_busy(&self->next_look)) {
+    } else if (!brt_inner_busy(&self->next_look)) {
         await_next_look(self, now);
+    }
+}
+
+/* A layer's copies need the transfers of every stream beneath it. */
+static void spare_beneath(berth_handle *stream, bool spared)
+{
+    for (const brt_overlay *overlay; (overlay = brt_overlay_of(stream));) {
+        stream = overlay->beneath;
+        brt_lock_take(&stream->home.lock);
+        stream->flags = (stream->flags & ~BRT_HANDLE_SPARED) | (spared ? BRT_HANDLE_SPARED : 0);
+        if (!spared) {
+            brt_handle_stop_ops(stream, BRT_OUTLASTS_CLOSE);
+        }
+        brt_lock_drop(&stream->home.lock);
     }
 }
 
@@ -157,14 +159,23 @@ static void resume(brt_parent *parent, const berth_completion *done)
     if (self->stage == SENDING || self->stage == PARTING) {
         look(self);
     }
+    if (self->for_shutdown && !brt_inner_busy(&self->next_look)) {
+        spare_beneath(self->handle, false);
+        free(self);
+    }
+}
+
+static bool has_copies(const berth_handle *handle)
+{
+    return handle->queues[BRT_OUTBOUND].first &&
+           (handle->copied || (handle->flags & BRT_HANDLE_BUFFERED));
 }
 
 brt_linger *brt_linger_make(berth_handle *handle, brt_close_plan *plan)
 {
     bool discards = discards_input(handle, plan);
-    bool has_copies = handle->queues[BRT_OUTBOUND].first &&
-                      (handle->copied || (handle->flags & BRT_HANDLE_BUFFERED));
-    if (!discards && !has_copies && !(plan->drains && brt_handle_is(handle, BRT_ON_STREAMS))) {
+    if (!discards && !has_copies(handle) &&
+        !(plan->drains && brt_handle_is(handle, BRT_ON_STREAMS))) {
         return NULL;
     }
     bool resets = brt_stream_resets(handle);
@@ -189,8 +200,8 @@ berth_ticket *brt_linger_ticket(brt_linger *self)
 static void begin_stage(brt_linger *self, stage next)
 {
     self->stage = next;
-    self->began = self->moved_at = berth_now();
-    self->heard_at = self->heard_at ? self->began : 0;
+    self->output.began = self->output.moved_at = berth_now();
+    self->heard_at = self->heard_at ? self->output.began : 0;
 }
 
 void brt_linger_for_sends(brt_linger *self)
@@ -204,7 +215,7 @@ void brt_linger_for_sends(brt_linger *self)
 }
 
 /* A layer parts from the peer on the stream beneath. A half-close would end an adopted socket for
- * everyone who shares it. The receive comes first, to take what has arrived in any case. */
+ * everyone who shares it. */
 bool brt_linger_for_peer(brt_linger *self)
 {
     berth_handle *handle = self->handle;
@@ -217,10 +228,29 @@ bool brt_linger_for_peer(brt_linger *self)
         berth_half_close(handle,
                          berth_with_inline(brt_inner(&self->half_close, &self->parent), &done));
     }
-    listen(self);
     look(self);
     return brt_inner_busy(&self->input) || brt_inner_busy(&self->next_look) ||
            brt_inner_busy(&self->half_close);
+}
+
+/* What a layer in the middle has in hand is left to the one above it. */
+void brt_linger_for_shutdown(berth_handle *handle)
+{
+    brt_handle_flush(handle);
+    if (!has_copies(handle) ||
+        (!handle->copied &&
+         (handle->flags & (BRT_HANDLE_COVERED | BRT_HANDLE_CLOSING)) == BRT_HANDLE_COVERED)) {
+        return;
+    }
+    brt_linger *self = brt_linger_make(handle, &(brt_close_plan){.deadline = BERTH_FOREVER});
+    if (!self) {
+        brt_handle_stop_ops(handle, 0);
+        return;
+    }
+    self->for_shutdown = true;
+    spare_beneath(handle, true);
+    begin_stage(self, SENDING);
+    await_next_look(self, self->output.began);
 }
 
 void brt_linger_end(brt_linger *self)

@@ -73,6 +73,7 @@ enum {
     BRT_HANDLE_WAS_RESET = 128,
     BRT_HANDLE_BUFFERED = 256,   /* its layer has taken bytes that the stream beneath has not */
     BRT_HANDLE_AWAITED = 512,    /* an operation may be waiting for its backlog to fall */
+    BRT_HANDLE_SPARED = 1024,    /* its transfers outlast a shutdown, for its layer's copies */
     BRT_HANDLE_MOVING = 0x4000,  /* to another serial context */
     BRT_HANDLE_COVERED = 0x8000, /* a layer owns it, and it takes only berth's own operations */
 };

@@ -4,6 +4,7 @@
 #include "core/core.h"
 #include "core/held.h"
 #include "io/buffers.h"
+#include "io/handle.h"
 #include "io/lookup.h"
 #include "io/signal.h"
 #include "io/stream.h"
@@ -181,13 +182,24 @@ berth_status berth_port_create(const berth_port_options *options, berth_port **p
 #define DRAIN_POLL BERTH_MILLISECOND
 #define LAST_STEPS (50 * BERTH_MICROSECOND)
 
-static void cancel_ops(berth_handle *handle)
+static void spare_copies(berth_handle *handle)
 {
     brt_lock_take(&handle->home.lock);
-    brt_handle_stop_ops(handle, 0);
+    brt_linger_for_shutdown(handle);
     brt_lock_drop(&handle->home.lock);
 }
 
+/* Only a slot that has a transfer is known to be in use, and so to have flags. */
+static void cancel_ops(berth_handle *handle)
+{
+    brt_lock_take(&handle->home.lock);
+    bool spared = (handle->queues[BRT_INBOUND].first || handle->queues[BRT_OUTBOUND].first) &&
+                  (handle->flags & BRT_HANDLE_SPARED);
+    brt_handle_stop_ops(handle, spared ? BRT_MAY_INLINE : BRT_OUTLASTS_CLOSE);
+    brt_lock_drop(&handle->home.lock);
+}
+
+/* The first pass takes every handle's lock, so by its end all that was admitted is counted. */
 void berth_port_shutdown(berth_port *port)
 {
     if (brt_port_check(port)) {
@@ -196,9 +208,10 @@ void berth_port_shutdown(berth_port *port)
     brt_worker *worker = brt_port_ref(port);
     uint8_t running = BRT_RUNNING;
     if (atomic_compare_exchange_strong(&port->state, &running, BRT_SWEEPING)) {
-        brt_handles_each(port, cancel_ops);
+        brt_handles_each(port, spare_copies);
         brt_wheels_cancel_all(port);
         atomic_store(&port->state, BRT_SHUT);
+        brt_handles_each(port, cancel_ops);
         brt_release_if_drained(port);
     }
     brt_port_unref(port, worker);

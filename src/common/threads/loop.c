@@ -234,6 +234,26 @@ berth_status brt_worker_run(brt_worker *worker)
     return BERTH_OK;
 }
 
+berth_status brt_port_run_inner(berth_port *port, berth_time deadline)
+{
+    brt_worker *worker;
+    berth_status status = brt_worker_arrive(port, false, &worker);
+    if (status) {
+        return status;
+    }
+    brt_ready others = {0};
+    for (brt_op *op; berth_now() < deadline;) {
+        if (brt_fetch(worker, &op, 1, deadline)) {
+            op->flags &BRT_INNER ? run_inner(worker, op) : brt_ready_push(&others, op);
+        }
+    }
+    for (brt_op *op; (op = brt_ready_shift(&others));) {
+        brt_enqueue(port, worker, op);
+    }
+    brt_worker_depart(worker);
+    return BERTH_OK;
+}
+
 static berth_status begin_run(berth_port *port, brt_worker **worker)
 {
     if (brt_port_check(port)) {

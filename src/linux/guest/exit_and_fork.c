@@ -9,6 +9,7 @@
 #include "step/ring.h"
 #include "step/step.h"
 #include "sys/platform.h"
+#include "threads/threads.h"
 
 #include <stdlib.h>
 
@@ -23,50 +24,123 @@
 
 static berth_time exit_began;
 
-static void discard_input(const berth_handle *stream)
+/* Copies need a thread that serves their port, and the one that exits may have been the last. */
+static struct {
+    brt_thread thread;
+    berth_port *port; /* while it runs */
+    atomic_bool stopping;
+    brt_event stopped;
+} helper;
+
+static void help(void *port)
 {
-    recv(brt_handle_fd(stream), NULL, INT32_MAX, MSG_TRUNC | MSG_DONTWAIT);
+    while (!atomic_load(&helper.stopping) &&
+           !brt_port_run_inner(port, brt_deadline_after(BERTH_MILLISECOND))) {
+    }
+    brt_event_set(&helper.stopped);
+}
+
+static void need_helper(berth_port *port)
+{
+    if (!helper.port && (brt_inside(port) || !brt_thread_set_count(&port->threads->pool.set)) &&
+        !brt_thread_start(&helper.thread, "berth-exit", help, port)) {
+        helper.port = port;
+        brt_thread_detach(&helper.thread);
+    }
+}
+
+static void end_helper(void)
+{
+    if (helper.port) {
+        atomic_store(&helper.stopping, true);
+        if (brt_event_wait(&helper.stopped, brt_deadline_after(FLUSH_PATIENCE))) {
+            helper.port = NULL;
+            atomic_store(&helper.stopping, false);
+        }
+    }
+}
+
+static bool lock_soon(berth_handle *handle)
+{
+    for (berth_time end = 0; !brt_lock_try(&handle->home.lock); brt_nap(BERTH_MILLISECOND)) {
+        end = end ? end : brt_deadline_after(FLUSH_PATIENCE);
+        if (berth_now() >= end) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* The streams are waited for in turn, but their peers read at the same time. */
+static brt_patience patience_left(void)
+{
+    berth_time now = berth_now();
+    bool late = now - exit_began > BRT_CLOSE_PATIENCE - SHORTEST_WATCH;
+    return (brt_patience){0, exit_began,
+                          late ? now - (BRT_CLOSE_PATIENCE - SHORTEST_WATCH) : exit_began};
+}
+
+/* Gives `id` if that copy is still queued, or for 0 the last one's; else 0. */
+static berth_id find_copy(const berth_handle *stream, berth_id id)
+{
+    berth_id found = 0;
+    BRT_LIST_EACH (link, &stream->queues[BRT_OUTBOUND]) {
+        const brt_op *op = BRT_OP_OF(link);
+        if (brt_op_is(op, BRT_OUTLASTS_CLOSE) && (!id || id == brt_op_id(op))) {
+            found = brt_op_id(op);
+        }
+    }
+    return found;
+}
+
+/* Other threads may go on adding copies, so it waits only for those that it finds. */
+static void await_copies(berth_handle *stream)
+{
+    brt_patience patience = patience_left();
+    for (berth_id last = 0; lock_soon(stream); brt_nap(BERTH_MILLISECOND)) {
+        last = find_copy(stream, last);
+        bool waits = last && !brt_stream_resets(stream) &&
+                     brt_patience_lasts(&patience, stream, berth_now());
+        brt_lock_drop(&stream->home.lock);
+        if (!waits) {
+            return;
+        }
+        need_helper(stream->home.port);
+    }
+}
+
+static bool is_beneath_layer(const berth_handle *handle)
+{
+    return (handle->flags & (BRT_HANDLE_COVERED | BRT_HANDLE_CLOSED)) == BRT_HANDLE_COVERED &&
+           handle->is.kind == BRT_HANDLE_TCP;
 }
 
 /* The exit will close the socket, so this does for one beneath a layer what its close would have:
- * see io/handle/linger.c. It is locked meanwhile, so that nothing more is sent. */
+ * see io/linger.c. It is locked meanwhile, so that nothing more is sent. */
 static void await_delivery(berth_handle *stream)
 {
-    berth_time now = berth_now();
-    berth_time patience = exit_began + BRT_CLOSE_PATIENCE;
-    patience = patience > now + SHORTEST_WATCH ? patience : now + SHORTEST_WATCH;
-    for (uint64_t left = brt_socket_undelivered(stream);; now = berth_now()) {
-        discard_input(stream);
-        if (!left || now >= patience || now >= exit_began + BRT_CLOSE_TIME_MAX ||
-            brt_socket_address(stream, true, &(berth_address){0})) {
-            return;
-        }
-        brt_nap(BERTH_MILLISECOND);
-        uint64_t before = left;
-        left = brt_socket_undelivered(stream);
-        patience = left == before ? patience : now + BRT_CLOSE_PATIENCE;
+    if (!lock_soon(stream)) {
+        return;
     }
-}
-
-static void visit_handle(berth_handle *handle)
-{
-    for (berth_time end = berth_now() + FLUSH_PATIENCE; !brt_lock_try(&handle->home.lock);) {
-        if (berth_now() >= end) {
-            return;
+    for (brt_patience patience = patience_left(); is_beneath_layer(stream);) {
+        bool waits = brt_socket_undelivered(stream) &&
+                     brt_patience_lasts(&patience, stream, berth_now()) &&
+                     !brt_socket_address(stream, true, &(berth_address){0});
+        recv(brt_handle_fd(stream), NULL, INT32_MAX, MSG_TRUNC | MSG_DONTWAIT);
+        if (!waits) {
+            break;
         }
         brt_nap(BERTH_MILLISECOND);
     }
-    if ((handle->flags & (BRT_HANDLE_COVERED | BRT_HANDLE_CLOSED)) == BRT_HANDLE_COVERED &&
-        handle->is.kind == BRT_HANDLE_TCP) {
-        await_delivery(handle);
-    }
-    brt_lock_drop(&handle->home.lock);
+    brt_lock_drop(&stream->home.lock);
 }
 
 static void visit_port(berth_port *port, void *unused)
 {
     (void)unused;
-    brt_handles_each(port, visit_handle);
+    brt_handles_each(port, await_copies);
+    end_helper();
+    brt_handles_each(port, await_delivery);
 }
 
 /* The calling thread may be in the very handler that holds a send. To the watcher it is then a

@@ -206,16 +206,54 @@ static void lose_copies(bool by_shutdown)
     struct op close = {0};
     overfill(link.writer);
     berth_time start = berth_now();
-    CHECK_OK(berth_close(link.writer, op_ticket(&close)));
-    if (by_shutdown)
+    if (by_shutdown) {
         berth_port_shutdown(port);
-    CHECK_STATUS(op_await(&close).status, by_shutdown ? BERTH_STREAM_BROKEN : BERTH_TIMED_OUT);
-    CHECK(by_shutdown || berth_now() - start >= 5 * BERTH_SECOND);
+        CHECK_OK(berth_port_join(port));
+    }
+    CHECK_OK(berth_close(link.writer, op_ticket(&close)));
+    if (!by_shutdown)
+        EVENTUALLY(op_done(&close));
     CHECK_OK(berth_port_destroy(port));
+    CHECK_STATUS(op_await(&close).status, BERTH_TIMED_OUT);
+    CHECK_GE(berth_now() - start, 5 * BERTH_SECOND);
 }
 
 TEST_CALLING(copies, that_a_stalled_peer_never_takes_fail_the_close, lose_copies(false))
-TEST_CALLING(copies, that_a_shutdown_drops_fail_the_close, lose_copies(true))
+TEST_CALLING(copies, that_a_shutdown_gives_up_on_fail_the_close, lose_copies(true))
+
+static void destroy_port(void *port)
+{
+    CHECK_OK(berth_port_destroy(port));
+}
+
+/* The reader is on a port of its own, and begins only when the shutdown has cancelled the rest. */
+static void outlast_a_shutdown(bool closed)
+{
+    berth_port *port = port_with_workers(1), *other = port_with_workers(1);
+    berth_address address;
+    berth_handle *listener = tcp_listener_open(other, &address);
+    struct link link = {port, tcp_connect(port, &address), accept_one(listener)};
+    struct op receive = {0}, close = {0};
+    char byte;
+#if LINKS_HAVE_TLS
+    link_cover(&link);
+#endif
+    uint64_t size = overfill(link.writer);
+    CHECK_OK(berth_recv(link.writer, op_ticket(&receive), &byte, 1));
+    if (closed)
+        CHECK_OK(berth_close(link.writer, op_ticket(&close)));
+    berth_port_shutdown(port);
+    CHECK_STATUS(op_await(&receive).status, BERTH_CANCELLED);
+    struct thread *thread = thread_start(destroy_port, port);
+    CHECK_EQ(traffic_receive_to_end(link.reader, 0), size);
+    close_and_wait(link.reader);
+    thread_join(thread);
+    CHECK(!closed || !op_await(&close).status);
+    CHECK_OK(berth_port_destroy(other));
+}
+
+TEST_CALLING(copies, outlast_a_shutdown_and_a_destroy, outlast_a_shutdown(false))
+TEST_CALLING(copies, outlast_a_shutdown_during_their_close, outlast_a_shutdown(true))
 
 TEST_WITH_WORKERS(copies, failure_shows_in_every_later_call_and_the_close)
 {
