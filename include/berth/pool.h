@@ -35,10 +35,12 @@ BERTH_API berth_status berth_port_set_thread_hooks(berth_port *port,
 /* A job's result becomes its completion's `status`; what it stores in `*bytes`, its `bytes`. */
 typedef berth_status berth_job_function(void *key, uint64_t *bytes);
 
-/* Runs `function(key)` on a work thread, and completes through the port. Jobs begin in starting
- * order, as many at once as there are CPUs, and one more for each that blocks, up to the port's
- * `max_work_threads`. A job can be cancelled until it begins. If no thread can be made, it waits
- * until one can. Works with or without berth_pool_start. A starting call. */
+/* Runs `function(key)` on a work thread, and completes through the port. As many run at once as
+ * there are CPUs, and one more for each that blocks, up to the port's `max_work_threads`. They
+ * begin in starting order, except that those which different threads start within a millisecond may
+ * change places if the concurrency value and `max_work_threads` are both above 1. A job can be
+ * cancelled until it begins. If no thread can be made, it waits until one can. Works with or
+ * without berth_pool_start. A starting call. */
 BERTH_API berth_status berth_job(berth_port *port, berth_ticket *ticket, void *key,
                                  berth_job_function *function);
 
