@@ -12,6 +12,19 @@
 
 #define THREAD_OF(pointer) BERTH_CONTAINER_OF(pointer, brt_sched_thread, link)
 
+/* A holder that takes longer than this many looks has been preempted. */
+#define LOOKS_AT_LOCK 2000
+
+/* It naps and does not yield, since the holder may have a lower priority. */
+void brt_lane_await_lock(brt_lane *lane)
+{
+    for (unsigned looks = 1; brt_load_relaxed(&lane->locked) || atomic_exchange(&lane->locked, true); looks++) {
+        if (looks % LOOKS_AT_LOCK == 0) {
+            brt_nap(BERTH_MICROSECOND);
+        }
+    }
+}
+
 static void close_set(brt_lane *lane)
 {
     close(lane->kick_fd);
@@ -100,10 +113,10 @@ brt_backlog brt_lane_unload(brt_lane *lane, size_t count)
 
 static void lane_load(brt_lane *lane, brt_backlog load)
 {
-    brt_lock_take(&lane->lock);
+    brt_lane_lock(lane);
     append(&lane->ready, load.ops);
     brt_store_relaxed(&lane->depth, brt_load_relaxed(&lane->depth) + load.count);
-    brt_lock_drop(&lane->lock);
+    brt_lane_unlock(lane);
 }
 
 void brt_inbox_add(brt_sched *sched, brt_backlog load, bool in_front)
@@ -128,12 +141,12 @@ void brt_inbox_move_to(brt_sched *sched, brt_lane *lane)
 
 static void give(brt_sched *sched, brt_lane *lane, brt_sched_thread *thread)
 {
-    brt_lock_take(&lane->lock);
+    brt_lane_lock(lane);
     BRT_ASSERT(!brt_load_relaxed(&lane->owner) && !brt_load_relaxed(&thread->lane));
     atomic_store(&lane->owner, thread);
     brt_store_relaxed(&thread->worker->wheel, lane->number);
     atomic_store(&thread->lane, lane);
-    brt_lock_drop(&lane->lock);
+    brt_lane_unlock(lane);
     atomic_store(&lane->watched, false);
     sched->free_lanes--;
     sched->listening += brt_load_relaxed(&thread->idle);
@@ -148,7 +161,7 @@ void brt_thread_release(brt_sched *sched, brt_sched_thread *thread, brt_lane *la
     atomic_store(&lane->owner, NULL);
     atomic_store(&thread->lane, NULL);
     brt_backlog backlog = brt_lane_unload(lane, brt_load_relaxed(&lane->depth));
-    brt_lock_drop(&lane->lock);
+    brt_lane_unlock(lane);
     brt_inbox_add(sched, backlog, true);
     sched->free_lanes++;
     sched->listening -= brt_load_relaxed(&thread->idle);
@@ -324,7 +337,7 @@ __attribute__((noinline)) void brt_share_backlog(brt_sched *sched, brt_sched_thr
     brt_lane *lane = brt_load_relaxed(&sched->wakeable) ? brt_thread_lock_lane(thread) : NULL;
     if (lane) {
         brt_backlog half = brt_lane_unload(lane, (brt_load_relaxed(&lane->depth) + 1) / 2);
-        brt_lock_drop(&lane->lock);
+        brt_lane_unlock(lane);
         brt_inbox_add(sched, half, true);
     }
     brt_sched_settle(sched, NULL);
@@ -351,7 +364,7 @@ bool brt_sched_offer(berth_port *port, uint32_t wheel, brt_op *op)
         return false;
     }
     brt_lane *lane = sched->lanes[wheel];
-    brt_lock_take(&lane->lock);
+    brt_lane_lock(lane);
     const brt_sched_thread *owner = brt_load_relaxed(&lane->owner);
     bool taken = owner && !brt_load_relaxed(&owner->idle);
     if (taken) {
@@ -361,7 +374,7 @@ bool brt_sched_offer(berth_port *port, uint32_t wheel, brt_op *op)
         lane->ready = ready;
         brt_store_relaxed(&lane->depth, brt_load_relaxed(&lane->depth) + 1);
     }
-    brt_lock_drop(&lane->lock);
+    brt_lane_unlock(lane);
     return taken;
 }
 
@@ -374,7 +387,7 @@ void brt_enqueue(berth_port *port, brt_worker *worker, brt_op *op)
     brt_lane *lane = thread ? brt_thread_lock_lane(thread) : NULL;
     /* Read under the lane's lock, since the watcher may have just moved the backlog there. */
     if (lane && brt_load_relaxed(&sched->inbox_depth)) {
-        brt_lock_drop(&lane->lock);
+        brt_lane_unlock(lane);
         lane = NULL;
     }
     if (!lane) {
@@ -384,7 +397,7 @@ void brt_enqueue(berth_port *port, brt_worker *worker, brt_op *op)
     size_t depth = brt_load_relaxed(&lane->depth) + 1;
     brt_ready_push(&lane->ready, op);
     brt_store_relaxed(&lane->depth, depth);
-    brt_lock_drop(&lane->lock);
+    brt_lane_unlock(lane);
     if (brt_load_relaxed(&sched->wakeable) && depth > 1 && !thread->reaping) {
         brt_share_backlog(sched, thread);
     }

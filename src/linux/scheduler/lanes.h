@@ -38,7 +38,7 @@ typedef struct brt_sched brt_sched;
 typedef struct brt_sched_thread brt_sched_thread;
 
 typedef struct brt_lane {
-    brt_lock lock; /* guards `ready` */
+    atomic_bool locked; /* guards `ready`: see brt_lane_lock */
     brt_ready ready;
     _Atomic size_t depth;
     _Atomic(brt_sched_thread *) owner; /* changes under this lock and the scheduler's */
@@ -101,6 +101,23 @@ static inline brt_sched_thread *brt_sched_thread_of(const brt_worker *worker)
     return worker->backend;
 }
 
+void brt_lane_await_lock(brt_lane *lane);
+
+/* Every completion takes this lock twice, and nearly always on the lane's own thread. Nobody makes
+ * a system call under it, so a waiter needs no wake-up, and unlocking is a plain store where a
+ * brt_lock's is a second atomic exchange. The acquire pairs with that store's release. */
+static inline void brt_lane_lock(brt_lane *lane)
+{
+    if (__builtin_expect(atomic_exchange_explicit(&lane->locked, true, memory_order_acquire), 0)) {
+        brt_lane_await_lock(lane);
+    }
+}
+
+static inline void brt_lane_unlock(brt_lane *lane)
+{
+    atomic_store_explicit(&lane->locked, false, memory_order_release);
+}
+
 /* Locks the thread's lane, if it has one: the watcher can take it away at any time. */
 static inline brt_lane *brt_thread_lock_lane(brt_sched_thread *thread)
 {
@@ -109,9 +126,9 @@ static inline brt_lane *brt_thread_lock_lane(brt_sched_thread *thread)
     if (!lane) {
         return NULL;
     }
-    brt_lock_take(&lane->lock);
+    brt_lane_lock(lane);
     if (brt_load_relaxed(&lane->owner) != thread) {
-        brt_lock_drop(&lane->lock);
+        brt_lane_unlock(lane);
         return NULL;
     }
     return lane;

@@ -46,9 +46,9 @@ static void steal(brt_sched *sched, const brt_lane *own)
     for (uint32_t i = 0; i < count && !sched->inbox.first; i++) {
         brt_lane *victim = sched->lanes[(first + i) % count];
         if (brt_load_relaxed(&victim->depth)) {
-            brt_lock_take(&victim->lock);
+            brt_lane_lock(victim);
             brt_backlog half = brt_lane_unload(victim, (brt_load_relaxed(&victim->depth) + 1) / 2);
-            brt_lock_drop(&victim->lock);
+            brt_lane_unlock(victim);
             brt_inbox_add(sched, half, false);
         }
     }
@@ -61,8 +61,8 @@ static void become_idle(brt_sched *sched, brt_sched_thread *thread)
     brt_lane *own = brt_load_relaxed(&thread->lane);
     brt_idle_push(sched, thread);
     if (own) {
-        brt_lock_take(&own->lock); /* see brt_sched_offer */
-        brt_lock_drop(&own->lock);
+        brt_lane_lock(own); /* see brt_sched_offer */
+        brt_lane_unlock(own);
     }
     if (own || sched->listening || brt_load_relaxed(&sched->lane_count) < sched->lane_limit) {
         steal(sched, own);
@@ -118,9 +118,9 @@ static void run_or_pass_on(brt_sched *sched, brt_sched_thread *thread)
         brt_sched_settle(sched, NULL);
         return;
     }
-    brt_lock_take(&lane->lock);
+    brt_lane_lock(lane);
     brt_backlog found = brt_lane_unload(lane, brt_load_relaxed(&lane->depth));
-    brt_lock_drop(&lane->lock);
+    brt_lane_unlock(lane);
     brt_inbox_add(sched, found, true);
     brt_sched_settle(sched, thread);
 }
@@ -182,13 +182,13 @@ void brt_sched_stalled(brt_worker *worker, uint64_t turn, bool blocked)
     brt_lane *lane = brt_thread_lock_lane(thread);
     bool stuck = atomic_load(&worker->turn) == turn;
     if (lane && !stuck) {
-        brt_lock_drop(&lane->lock);
+        brt_lane_unlock(lane);
         lane = NULL;
     } else if (lane && blocked) {
         brt_thread_release(sched, thread, lane);
     } else if (lane) {
         brt_inbox_add(sched, brt_lane_unload(lane, brt_load_relaxed(&lane->depth)), true);
-        brt_lock_drop(&lane->lock);
+        brt_lane_unlock(lane);
     } else if (stuck) {
         (blocked || thread->hinted ? brt_woken_remove : brt_woken_add)(sched, thread);
     }
@@ -294,7 +294,7 @@ BRT_HOT size_t take(brt_sched *sched, brt_sched_thread *thread, brt_op **ops, si
     }
     brt_store_relaxed(&lane->depth, depth - count);
     brt_op_prefetch(lane->ready.first);
-    brt_lock_drop(&lane->lock);
+    brt_lane_unlock(lane);
     thread->worker->backlog = depth > 1;
     thread->until_poll -= count < thread->until_poll ? count : thread->until_poll;
     if (brt_load_relaxed(&sched->wakeable) && depth > count) {
@@ -315,7 +315,7 @@ static brt_lane *claim_lane(brt_sched *sched, brt_sched_thread *thread)
 {
     brt_lane *lane = brt_thread_lock_lane(thread);
     if (lane) {
-        brt_lock_drop(&lane->lock);
+        brt_lane_unlock(lane);
     }
     if (lane && !brt_load_relaxed(&sched->inbox_depth) && !brt_load_relaxed(&sched->any_woken)) {
         return lane;
