@@ -351,8 +351,8 @@ inline check_nothing_is_lost()
     assert(!height || (!drained && (!unserved || computing == LANES)))
 }
 
-/* See brt_sched_offer. */
-#define TAKES_OFFER(number) (holder[number] != NONE && !idle[holder[number] % WORKERS] && !wakeable)
+/* When brt_sched_enqueue_for uses the lane and not the inbox. */
+#define IS_BUSY(number) (holder[number] != NONE && !idle[holder[number] % WORKERS] && !wakeable)
 
 /* The world. */
 init
@@ -366,7 +366,7 @@ init
     };
     do
     :: atomic { stimuli -> stimuli--; SETTLED(inbox++) }
-    :: d_step { stimuli && TAKES_OFFER(0) -> stimuli--; depth[0]++ }
+    :: d_step { stimuli && IS_BUSY(0) -> stimuli--; depth[0]++ }
     :: d_step { stimuli -> stimuli--; reports[0]++ }
     :: d_step { stimuli -> stimuli--; reports[lane_count - 1]++ }
     :: d_step { stimuli -> stimuli--; timers_changed(0) }

@@ -318,6 +318,14 @@ static void timers_changed(berth_port *port, uint32_t wheel)
     alert(port);
 }
 
+static void enqueue_for(berth_port *port, uint32_t wheel, brt_op *op)
+{
+    SIM_CHECK(wheel < port->wheel_count, "a result goes to a wheel that cannot be");
+    brt_enqueue(port, NULL, op);
+}
+
+static brt_backend simulated;
+
 static berth_status open_port(berth_port *port, const char **why)
 {
     (void)why;
@@ -326,6 +334,7 @@ static berth_status open_port(berth_port *port, const char **why)
     }
     port->wheel_count = sim.windows ? 1 : port->concurrency;
     port->traits = (uint32_t)!sim.windows << BERTH_TRAIT_EXACT_CUT_SENDS;
+    simulated.enqueue_for = sim.windows ? NULL : enqueue_for;
     port->holds_sends = !sim_one_in(8);
     port->batches = !sim.windows && sim_one_in(2);
     scheduler = (struct scheduler){.concurrency = port->concurrency, .alarm = BERTH_FOREVER};
@@ -352,7 +361,7 @@ static void release(berth_handle *handle)
     sim_native_close(brt_load_relaxed(&handle->native));
 }
 
-static const brt_backend simulated = {
+static brt_backend simulated = {
     .name = "simulated",
     .sync_calls = &sim_natives,
     .worker_size = sizeof(sim_seat),

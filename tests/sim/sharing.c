@@ -245,18 +245,17 @@ static void poll(seat *own, berth_port *port)
     }
 }
 
-static bool offer(berth_port *port, uint32_t wheel, brt_op *op)
+static void enqueue_for(berth_port *port, uint32_t wheel, brt_op *op)
 {
     (void)port;
     brt_ready_push(&seats[wheel].ready, op);
     sim_wake(&seats[wheel]);
-    return true;
 }
 
 void brt_enqueue(berth_port *port, brt_worker *worker, brt_op *op)
 {
     (void)worker;
-    offer(port, (uint32_t)(((chain *)(void *)op)->seat - seats), op);
+    enqueue_for(port, (uint32_t)(((chain *)(void *)op)->seat - seats), op);
 }
 
 size_t brt_fetch(brt_worker *worker, brt_op **ops, size_t capacity, berth_time deadline)
@@ -350,7 +349,7 @@ static const brt_backend backend = {
     .close = ignore_port,
     .attach = attach,
     .release = ignore_handle,
-    .offer = offer,
+    .enqueue_for = enqueue_for,
     .wake_all = ignore_port,
     .leave = leave,
     .stalled = stalled,

@@ -64,10 +64,10 @@ typedef struct brt_backend {
     bool (*joins_batch)(brt_op *op);
     void (*make_batch)(brt_op **ops, brt_result *results, size_t count);
 
-    /* In place of brt_enqueue, from a thread that is no worker: puts `op` first for the worker that
-     * has `wheel`, if that is busy and no idle one could run. Gives false otherwise. May be null.
-     */
-    bool (*offer)(berth_port *port, uint32_t wheel, brt_op *op);
+    /* brt_enqueue for a thread that is no worker, and an inner operation that only leads to
+     * completions. If no idle worker could run, the one that has `wheel` takes it next. Null where
+     * all workers share one queue. */
+    void (*enqueue_for)(berth_port *port, uint32_t wheel, brt_op *op);
 
     /* Makes every brt_fetch in progress ask brt_port_drained again. */
     void (*wake_all)(berth_port *port);

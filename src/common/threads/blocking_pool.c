@@ -185,13 +185,16 @@ static void announce(pool_thread *self)
     brt_op *op = brt_op_of(&queue->ticket);
     brt_op_claim(brt_inner(&queue->ticket, &queue->parent), &brt_no_provider);
     brt_op_enter(op, BRT_FINISHED);
-    if (!port->backend->offer || !port->backend->offer(port, brt_load_relaxed(&queue->wheel), op)) {
-        brt_enqueue(port, NULL, op);
-    }
+    port->backend->enqueue_for(port, brt_load_relaxed(&queue->wheel), op);
 }
 
+/* Where the workers share one queue, a result would only pass through it twice. */
 void brt_blocking_hand_back(brt_work *work, brt_worker *worker, brt_result result)
 {
+    if (!worker->port->backend->enqueue_for) {
+        brt_op_report(brt_op_of_work(work), result);
+        return;
+    }
     work->result.next = NULL;
     work->result.status = result.status;
     work->result.native_error = result.native_error;

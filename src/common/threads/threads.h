@@ -203,7 +203,7 @@ brt_next brt_blocking_submit(brt_blocking_pool *pool, brt_op *op,
                              void (*perform)(brt_work *, brt_worker *));
 bool brt_blocking_withdraw(brt_blocking_pool *pool, brt_op *op);
 
-/* In place of brt_op_report, for a result that ends the operation: a worker reports it, together
+/* In place of brt_op_report, for a result that ends the operation: a worker may report it, together
  * with the others that have come by then. `opened` is not passed on. */
 void brt_blocking_hand_back(brt_work *work, brt_worker *worker, brt_result result);
 

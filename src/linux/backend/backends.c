@@ -58,11 +58,11 @@ static const brt_sync_calls sync_calls = {
         .name = (backend_name), .sync_calls = &sync_calls, .splicer = &brt_pipe_splicer,           \
         .worker_size = sizeof(brt_sched_thread), .open = (opener), .close = brt_sched_close,       \
         .attach = brt_descriptor_attach, .release = brt_release, .joins_batch = brt_batch_joins,   \
-        .make_batch = brt_batch_make, .offer = brt_sched_offer, .wake_all = brt_sched_wake_all,    \
-        .leave = brt_sched_leave, .rejoin = brt_sched_rejoin, .stalled = brt_sched_stalled,        \
-        .depth = brt_sched_depth, .gather = brt_sched_gather, .pollable = brt_pollable_open,       \
-        .watch = brt_sched_watch, .alarm = brt_sched_alarm, .alert = brt_sched_alert,              \
-        .timers_changed = brt_sched_timers_changed                                                 \
+        .make_batch = brt_batch_make, .enqueue_for = brt_sched_enqueue_for,                        \
+        .wake_all = brt_sched_wake_all, .leave = brt_sched_leave, .rejoin = brt_sched_rejoin,      \
+        .stalled = brt_sched_stalled, .depth = brt_sched_depth, .gather = brt_sched_gather,        \
+        .pollable = brt_pollable_open, .watch = brt_sched_watch, .alarm = brt_sched_alarm,         \
+        .alert = brt_sched_alert, .timers_changed = brt_sched_timers_changed                       \
     }
 
 static const brt_backend uring_backend = BACKEND("io_uring", open_uring);

@@ -18,7 +18,8 @@
 /* It naps and does not yield, since the holder may have a lower priority. */
 void brt_lane_await_lock(brt_lane *lane)
 {
-    for (unsigned looks = 1; brt_load_relaxed(&lane->locked) || atomic_exchange(&lane->locked, true); looks++) {
+    for (unsigned looks = 1;
+         brt_load_relaxed(&lane->locked) || atomic_exchange(&lane->locked, true); looks++) {
         if (looks % LOOKS_AT_LOCK == 0) {
             brt_nap(BERTH_MICROSECOND);
         }
@@ -356,14 +357,10 @@ __attribute__((noinline)) static void enqueue_shared(brt_sched *sched, brt_sched
     brt_sched_settle(sched, NULL);
 }
 
-/* A thread that becomes idle passes through its lane's lock before it looks for work. */
-bool brt_sched_offer(berth_port *port, uint32_t wheel, brt_op *op)
+/* Gives false unless the lane has a busy thread. One that becomes idle passes through its lane's
+ * lock before it looks for work. */
+static bool put_first(brt_lane *lane, brt_op *op)
 {
-    brt_sched *sched = brt_sched_of(port);
-    if (brt_load_relaxed(&sched->wakeable) || wheel >= atomic_load(&sched->lane_count)) {
-        return false;
-    }
-    brt_lane *lane = sched->lanes[wheel];
     brt_lane_lock(lane);
     const brt_sched_thread *owner = brt_load_relaxed(&lane->owner);
     bool taken = owner && !brt_load_relaxed(&owner->idle);
@@ -376,6 +373,15 @@ bool brt_sched_offer(berth_port *port, uint32_t wheel, brt_op *op)
     }
     brt_lane_unlock(lane);
     return taken;
+}
+
+void brt_sched_enqueue_for(berth_port *port, uint32_t wheel, brt_op *op)
+{
+    brt_sched *sched = brt_sched_of(port);
+    if (brt_load_relaxed(&sched->wakeable) || wheel >= atomic_load(&sched->lane_count) ||
+        !put_first(sched->lanes[wheel], op)) {
+        enqueue_shared(sched, NULL, op);
+    }
 }
 
 /* What is in the inbox is older, and goes first. A handler's one completion is left for its own

@@ -185,7 +185,7 @@ static inline void brt_lane_wake(brt_lane *lane)
 /* Passes half of the thread's backlog to an idle thread. */
 void brt_share_backlog(brt_sched *sched, brt_sched_thread *thread);
 
-bool brt_sched_offer(berth_port *port, uint32_t wheel, brt_op *op);
+void brt_sched_enqueue_for(berth_port *port, uint32_t wheel, brt_op *op);
 
 /* ---- The pollable ----
  * What berth_port_pollable gives on Linux: an epoll set, made on first use, that holds

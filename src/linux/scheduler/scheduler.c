@@ -61,7 +61,7 @@ static void become_idle(brt_sched *sched, brt_sched_thread *thread)
     brt_lane *own = brt_load_relaxed(&thread->lane);
     brt_idle_push(sched, thread);
     if (own) {
-        brt_lane_lock(own); /* see brt_sched_offer */
+        brt_lane_lock(own); /* see put_first in lanes.c */
         brt_lane_unlock(own);
     }
     if (own || sched->listening || brt_load_relaxed(&sched->lane_count) < sched->lane_limit) {
