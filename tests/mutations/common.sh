@@ -99,3 +99,19 @@ mutation woken-worker-is-not-reported src/common/threads/watcher.c \
 mutation end-of-input-cuts-a-blocking-call-short src/common/io/layer.c \
     'wire->blocking_call && ending.status != BERTH_TIMED_OUT' 'false' \
     by_conformance epoll 'layer/handshake_goes_on*'
+
+# Each worker's own queue of blocking work, and shelf of buffers.
+mutation later-jobs-pass-an-old-one src/common/threads/blocking_pool.c \
+    '(int32_t)(self->horizon - work->tick) >= 0' 'true' by_conformance epoll 'job/is_not_passed*'
+mutation held-call-of-a-thread-is-lost src/common/threads/blocking_pool.c \
+    'call_if_allowed(queue->pool);' '' by_sim
+mutation workers-share-a-job-queue src/common/threads/blocking_pool.c \
+    'pool->limit > 1 && pool->max > 1' 'false' run_built tests/sim/berth-sharing
+mutation returned-buffer-ignores-demand src/common/io/buffers.c \
+    'held && brt_load_relaxed(&pool->in_demand)' 'false' by_sim
+mutation own-shelf-passes-a-waiting-receive src/common/io/buffers.c \
+    'pool_locked || !brt_load_relaxed(&pool->in_demand)' 'pool_locked || true' \
+    by_conformance epoll 'buffer_pool/freed_buffer_goes*'
+mutation wait-returns-a-readiness src/common/io/readiness.c \
+    'berth_ticket_init_private(&self->readable' 'berth_ticket_init(&self->readable' \
+    by_conformance epoll 'readiness/is_run_by_a_wait*'
