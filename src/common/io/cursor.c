@@ -23,10 +23,11 @@ berth_status brt_cursor_set_array(brt_cursor *cursor, const berth_buffer *buffer
         return BERTH_INVALID_ARGUMENT;
     }
     for (size_t i = 0; i < count; i++) {
-        if ((buffers[i].size && !buffers[i].data) || buffers[i].size > PTRDIFF_MAX - *total) {
+        size_t size = buffers[i].size;
+        if ((size && !buffers[i].data) || size > PTRDIFF_MAX || size > INT64_MAX - *total) {
             return BERTH_INVALID_ARGUMENT;
         }
-        *total += buffers[i].size;
+        *total += size;
     }
     *cursor = (brt_cursor){(void *)buffers, count, 0};
     brt_cursor_advance_in_array(cursor, 0);

@@ -30,7 +30,7 @@ static inline brt_cursor brt_cursor_over(void *data, size_t size)
 }
 
 /* Sets it to the start of the buffers, and gives their total size. Gives BERTH_INVALID_ARGUMENT for
- * a null buffer that is not empty, or a total above PTRDIFF_MAX. */
+ * a null buffer that is not empty, a size above PTRDIFF_MAX, or a total above INT64_MAX. */
 berth_status brt_cursor_set_array(brt_cursor *cursor, const berth_buffer *buffers, size_t count,
                                   uint64_t *total);
 
