@@ -104,7 +104,7 @@ void brt_pulse_rest(brt_worker *worker)
 void brt_pulse_resume(brt_worker *worker)
 {
     brt_pulse *pulse = &worker->pulse;
-    pulse->rests_briefly = berth_now() - pulse->rested_at < brt_beat_of(worker->tier) / 4;
+    pulse->rests_briefly = berth_now() - pulse->rested_at < brt_beat_of(worker->tier);
     brt_store_relaxed(&pulse->check_turn, 0);
     if (brt_load_relaxed(&pulse->due) == BRT_PULSE_LATE) {
         brt_pulse_stop(worker);

@@ -79,7 +79,9 @@ struct brt_sched {
     atomic_bool wakeable, any_woken;
     _Atomic size_t inbox_depth;
     _Atomic(struct brt_pollable *) pollable; /* set once, under the lock */
-    int alert_fd, alarm_fd;
+    int alert_fd;
+    int alarm_fds[2];
+    bool alarm_in_use;        /* which of those */
     struct pollfd *watch_fds; /* the watcher's */
     brt_lane **watch_lanes;
 

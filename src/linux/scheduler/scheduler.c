@@ -237,9 +237,10 @@ void brt_sched_watch(berth_port *port, berth_time deadline)
         fds[i] = (struct pollfd){.fd = sched->watch_lanes[i]->fd, .events = POLLIN};
     }
     fds[count] = (struct pollfd){.fd = sched->alert_fd, .events = POLLIN};
-    fds[count + 1] = (struct pollfd){.fd = sched->alarm_fd, .events = POLLIN};
+    fds[count + 1] = (struct pollfd){.fd = sched->alarm_fds[0], .events = POLLIN};
+    fds[count + 2] = (struct pollfd){.fd = sched->alarm_fds[1], .events = POLLIN};
     struct timespec left;
-    if (ppoll(fds, count + 2, brt_time_left(deadline, &left), NULL) < 0) {
+    if (ppoll(fds, count + 3, brt_time_left(deadline, &left), NULL) < 0) {
         brt_nap(BERTH_MILLISECOND);
     }
     if (fds[count].revents) {
@@ -252,12 +253,19 @@ void brt_sched_watch(berth_port *port, berth_time deadline)
     }
 }
 
-/* Setting a timerfd also makes it unreadable, so it is never read. */
+/* Setting a timerfd also makes it unreadable, so it is never read. Moving one makes the kernel set
+ * the processor's timer twice, which takes microseconds in a virtual machine. Setting a later one
+ * and then stopping the first does that once. */
 void brt_sched_alarm(berth_port *port, berth_time when)
 {
+    brt_sched *sched = brt_sched_of(port);
     struct itimerspec setting = {
         .it_value = {(time_t)(when / BERTH_SECOND), (long)(when % BERTH_SECOND)}};
-    timerfd_settime(brt_sched_of(port)->alarm_fd, TFD_TIMER_ABSTIME, &setting, NULL);
+    sched->alarm_in_use = !sched->alarm_in_use;
+    if (when) {
+        timerfd_settime(sched->alarm_fds[sched->alarm_in_use], TFD_TIMER_ABSTIME, &setting, NULL);
+    }
+    timerfd_settime(sched->alarm_fds[!sched->alarm_in_use], 0, &(struct itimerspec){0}, NULL);
 }
 
 void brt_sched_timers_changed(berth_port *port, uint32_t wheel)
@@ -471,7 +479,7 @@ static berth_status equip(brt_sched *sched, uint32_t lanes)
 {
     sched->lanes = calloc(lanes, sizeof *sched->lanes);
     sched->watch_lanes = calloc(lanes, sizeof *sched->watch_lanes);
-    sched->watch_fds = calloc(lanes + 2, sizeof *sched->watch_fds);
+    sched->watch_fds = calloc(lanes + 3, sizeof *sched->watch_fds);
     if (!sched->lanes || !sched->watch_lanes || !sched->watch_fds) {
         return BERTH_NO_MEMORY;
     }
@@ -479,9 +487,11 @@ static berth_status equip(brt_sched *sched, uint32_t lanes)
     if (sched->alert_fd < 0) {
         return brt_fail_errno();
     }
-    sched->alarm_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
-    if (sched->alarm_fd < 0) {
-        return brt_fail_errno();
+    for (size_t i = 0; i < 2; i++) {
+        sched->alarm_fds[i] = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+        if (sched->alarm_fds[i] < 0) {
+            return brt_fail_errno();
+        }
     }
     int error;
     brt_lane *first = brt_lane_make(sched, &error);
@@ -495,7 +505,7 @@ berth_status brt_sched_open(berth_port *port, unsigned features)
     if (!sched) {
         return BERTH_NO_MEMORY;
     }
-    *sched = (brt_sched){.features = features, .port = port, .alert_fd = -1, .alarm_fd = -1};
+    *sched = (brt_sched){.features = features, .port = port, .alert_fd = -1, .alarm_fds = {-1, -1}};
     sched->lane_limit = port->wheel_count = port->concurrency;
     port->backend_state = sched;
     berth_status status = equip(sched, port->concurrency);
@@ -514,8 +524,8 @@ void brt_sched_close(berth_port *port)
     if (sched->alert_fd >= 0) {
         close(sched->alert_fd);
     }
-    if (sched->alarm_fd >= 0) {
-        close(sched->alarm_fd);
+    for (size_t i = 0; i < 2 && sched->alarm_fds[i] >= 0; i++) {
+        close(sched->alarm_fds[i]);
     }
     brt_pollable_free(brt_load_relaxed(&sched->pollable));
     free(sched->lanes);
