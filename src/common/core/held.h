@@ -52,10 +52,11 @@ typedef struct brt_submitter {
  * `busy`. */
 bool brt_hold_submission(brt_worker *holder, brt_submitter *submitter, bool busy);
 
-/* For the worker's own thread. */
+/* For the worker's own thread. It goes by the pulse's reading of the clock, which is fresh unless
+ * handlers have been quick. */
 static inline bool brt_held_overdue(const brt_worker *worker)
 {
-    return brt_holds_any(worker) && berth_now() > worker->held_until;
+    return worker->pulse.checked_at > worker->held_until && brt_holds_any(worker);
 }
 
 /* Any thread, with no home locked. */
