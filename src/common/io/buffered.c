@@ -4,78 +4,7 @@
 #include "objects/trace.h"
 
 #include <berth.h>
-#include <stdlib.h>
 #include <string.h>
-
-/* ---- Byte buffers ----
- * A queue of bytes in one block, which grows by doubling. All-zero is empty. */
-
-typedef struct brt_bytes {
-    char *block;
-    size_t capacity;
-    size_t start, size;
-} brt_bytes;
-
-static inline char *bytes_data(const brt_bytes *bytes)
-{
-    return bytes->block ? bytes->block + bytes->start : NULL;
-}
-
-static inline void bytes_drop(brt_bytes *bytes, size_t size)
-{
-    bytes->start += size;
-    bytes->size -= size;
-}
-
-#define SMALLEST_BLOCK ((size_t)512)
-
-static bool move_to_block_of(brt_bytes *bytes, size_t capacity)
-{
-    capacity = capacity > SMALLEST_BLOCK ? capacity : SMALLEST_BLOCK;
-    char *block = malloc(capacity);
-    if (!block) {
-        return false;
-    }
-    if (bytes->size) {
-        memcpy(block, bytes_data(bytes), bytes->size);
-    }
-    free(bytes->block);
-    *bytes = (brt_bytes){block, capacity, 0, bytes->size};
-    return true;
-}
-
-/* The new block has room for as many more bytes as were copied, which keeps the time linear. */
-static bool bytes_grow(brt_bytes *bytes, size_t more)
-{
-    return more <= SIZE_MAX / 4 && bytes->size <= SIZE_MAX / 4 &&
-           move_to_block_of(bytes, 2 * bytes->size + more);
-}
-
-/* Adds `size` bytes, at least one, for the caller to fill. Gives null without memory. */
-static inline char *bytes_extend(brt_bytes *bytes, size_t size)
-{
-    if (size > bytes->capacity - bytes->start - bytes->size && !bytes_grow(bytes, size)) {
-        return NULL;
-    }
-    bytes->size += size;
-    return bytes->block + bytes->start + bytes->size - size;
-}
-
-static void bytes_free(brt_bytes *bytes)
-{
-    free(bytes->block);
-    *bytes = (brt_bytes){0};
-}
-
-/* Gives back a block that is empty, or mostly so. */
-static void bytes_trim(brt_bytes *bytes)
-{
-    if (!bytes->size) {
-        bytes_free(bytes);
-    } else if (bytes->capacity > SMALLEST_BLOCK && bytes->capacity / 8 > bytes->size) {
-        move_to_block_of(bytes, 2 * bytes->size);
-    }
-}
 
 /* ---- Readers ----
  * The buffered reader. A read is a pooled receive that goes on until it has its answer; or, on a
@@ -92,7 +21,7 @@ typedef struct reader_state {
     brt_parent parent;
     berth_ticket file_read;
     brt_file_source file;
-    brt_bytes bytes;
+    brt_block *block;
     size_t amount;  /* the size wanted, or the limit */
     size_t scanned; /* the delimiter begins at none of the bytes before this one */
     char delimiter[BERTH_DELIMITER_MAX];
@@ -117,8 +46,22 @@ BRT_ARGS(read_args, reader_args_of);
 
 static void take(reader_state *self, size_t size)
 {
-    bytes_drop(&self->bytes, size);
+    if (size) {
+        self->block->start += size;
+    }
     self->scanned = self->scanned > size ? self->scanned - size : 0;
+}
+
+/* Gives back a block that is empty, or mostly so. */
+static void trim(reader_state *self)
+{
+    berth_buffer left = brt_block_contents(self->block);
+    brt_block *smaller = NULL;
+    if ((!left.size || (self->block->capacity > 512 && self->block->capacity / 8 > left.size)) &&
+        brt_block_append(NULL, &smaller, left.data, left.size)) {
+        brt_block_release(&self->block);
+        self->block = smaller;
+    }
 }
 
 static bool give(brt_op *op, char *data, size_t size)
@@ -132,8 +75,8 @@ static bool give(brt_op *op, char *data, size_t size)
 /* Moves `scanned` to where the delimiter is, or may yet turn out to be. Gives true if it is. */
 static bool scan(reader_state *self)
 {
-    const char *data = bytes_data(&self->bytes);
-    size_t size = self->bytes.size;
+    const char *data = brt_block_contents(self->block).data;
+    size_t size = brt_block_contents(self->block).size;
     while (self->scanned < size) {
         const char *found = memchr(data + self->scanned, self->delimiter[0], size - self->scanned);
         self->scanned = found ? (size_t)(found - data) : size;
@@ -150,7 +93,7 @@ static bool scan(reader_state *self)
 static bool answer_delimited(reader_state *self, brt_op *op)
 {
     bool found = scan(self);
-    char *data = bytes_data(&self->bytes);
+    char *data = brt_block_contents(self->block).data;
     size_t length = self->scanned;
     length -= self->wish == LINE && length && data[length - 1] == '\r';
     if (length > self->amount) {
@@ -170,7 +113,7 @@ static bool answer_delimited(reader_state *self, brt_op *op)
 /* Gives true, with the operation's status and bytes set, if the buffered bytes decide it. */
 static bool answer(reader_state *self, brt_op *op)
 {
-    char *data = bytes_data(&self->bytes);
+    char *data = brt_block_contents(self->block).data;
     if (self->lost_bytes) {
         op->status = BERTH_NO_MEMORY;
         return true;
@@ -178,11 +121,11 @@ static bool answer(reader_state *self, brt_op *op)
     if (self->wish == UNTIL || self->wish == LINE) {
         return answer_delimited(self, op);
     }
-    if (self->bytes.size < self->amount) {
+    if (brt_block_contents(self->block).size < self->amount) {
         return false;
     }
     if (self->wish == FILL) {
-        return give(op, data, self->bytes.size);
+        return give(op, data, brt_block_contents(self->block).size);
     }
     take(self, self->amount);
     return give(op, data, self->amount);
@@ -191,11 +134,7 @@ static bool answer(reader_state *self, brt_op *op)
 /* Gives true if the operation is over. */
 static bool absorb(reader_state *self, brt_op *op, const void *data, size_t size)
 {
-    char *room = bytes_extend(&self->bytes, size);
-    if (room) {
-        memcpy(room, data, size);
-    }
-    self->lost_bytes = !room;
+    self->lost_bytes = !brt_block_append(NULL, &self->block, data, size);
     return answer(self, op) || op->status;
 }
 
@@ -205,7 +144,7 @@ static brt_next start_on_stream(brt_op *op)
     if (answer(self, op)) {
         return BRT_OVER;
     }
-    bytes_trim(&self->bytes);
+    trim(self);
     return brt_recv_pooled_start(op);
 }
 
@@ -229,7 +168,7 @@ static brt_next start_on_file(brt_op *op)
     if (answer(self, op)) {
         return BRT_OVER;
     }
-    bytes_trim(&self->bytes);
+    trim(self);
     berth_status status =
         brt_file_source_read(&self->file, self->source, brt_inner(&self->file_read, &self->parent));
     op->phase = BRT_PARKED;
@@ -383,14 +322,15 @@ berth_buffer berth_reader_peek(const berth_reader *reader)
 {
     const reader_state *self = reader_state_of(reader);
     return check_idle(self) ? (berth_buffer){0}
-                            : (berth_buffer){bytes_data(&self->bytes), self->bytes.size};
+                            : (berth_buffer){brt_block_contents(self->block).data,
+                                             brt_block_contents(self->block).size};
 }
 
 berth_status berth_reader_consume(berth_reader *reader, size_t size)
 {
     reader_state *self = reader_state_of(reader);
     berth_status status = check_idle(self);
-    status = status ? status : brt_unless(size <= self->bytes.size);
+    status = status ? status : brt_unless(size <= brt_block_contents(self->block).size);
     if (!status) {
         take(self, size);
     }
@@ -402,7 +342,7 @@ berth_status berth_reader_clear(berth_reader *reader)
     reader_state *self = reader_state_of(reader);
     berth_status status = check_idle(self);
     if (!status) {
-        bytes_free(&self->bytes);
+        brt_block_release(&self->block);
         self->scanned = 0;
     }
     return status;
@@ -429,8 +369,9 @@ berth_status berth_reader_init(berth_reader *reader, berth_handle *source, berth
 }
 
 /* ---- Writers ----
- * The buffered writer. A flush is a send of the block that has been filled, and writes go on in a
- * new one. The writer's lock comes after its stream's. */
+ * The buffered writer. It copies into a block as berth_send_copy does, but keeps that out of the
+ * stream's queue until a flush, which sends it with a ticket. Writes then go on in a new one. The
+ * writer's lock comes after its stream's. */
 
 typedef struct writer_state {
     berth_handle *stream;
@@ -439,7 +380,7 @@ typedef struct writer_state {
     brt_lock lock;              /* guards the rest */
     berth_status failure;
     size_t limit;
-    brt_bytes filling, sending;
+    brt_block *filling, *sending;
 } writer_state;
 
 _Static_assert(sizeof(writer_state) <= sizeof(berth_writer), "a writer must fit its public type");
@@ -453,7 +394,7 @@ static void fail(writer_state *self, berth_status status)
 {
     if (!self->failure) {
         self->failure = status;
-        bytes_free(&self->filling);
+        brt_block_release(&self->filling);
     }
 }
 
@@ -468,12 +409,11 @@ static void admitted(brt_op *op)
 {
     writer_state *self = writer_args_of(op)->writer;
     brt_lock_take(&self->lock);
-    brt_bytes block = self->sending = self->filling;
-    self->filling = (brt_bytes){0};
+    berth_buffer bytes = brt_block_contents(self->sending = self->filling);
+    self->filling = NULL;
     self->found_failure = self->failure;
     brt_lock_drop(&self->lock);
-    writer_args_of(op)->send =
-        (brt_send_args){brt_cursor_over(block.block, block.size), block.size};
+    writer_args_of(op)->send = (brt_send_args){brt_cursor_over(bytes.data, bytes.size), bytes.size};
     brt_send_admitted(op);
 }
 
@@ -494,7 +434,7 @@ static void clean_up(brt_op *op)
     if (op->status) {
         fail(self, stopped ? BERTH_STREAM_BROKEN : (berth_status)op->status);
     }
-    bytes_free(&self->sending);
+    brt_block_release(&self->sending);
     brt_lock_drop(&self->lock);
     brt_send_clean_up(op);
 }
@@ -533,30 +473,23 @@ berth_status berth_writer_flush(berth_writer *writer, berth_ticket *ticket)
     return status;
 }
 
+static size_t size_of(const writer_state *self)
+{
+    return brt_block_contents(self->filling).size + brt_block_contents(self->sending).size;
+}
+
 static inline berth_status append(writer_state *self, const berth_buffer *buffers, size_t count)
 {
-    size_t room = self->limit - self->filling.size - self->sending.size;
-    size_t total = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!buffers || (buffers[i].size && !buffers[i].data)) {
-            return BERTH_INVALID_ARGUMENT;
-        }
-        if (buffers[i].size > room - total) {
-            return BERTH_TOO_LARGE;
-        }
-        total += buffers[i].size;
+    uint64_t size;
+    berth_status status = brt_cursor_set(&(brt_cursor){0}, buffers, count, &size);
+    if (status || size > self->limit - size_of(self)) {
+        return status ? status : BERTH_TOO_LARGE;
     }
-    if (!total) {
-        return BERTH_OK;
+    if (size && !brt_block_reserve(NULL, &self->filling, (size_t)size)) {
+        return BERTH_NO_MEMORY;
     }
-    char *next = bytes_extend(&self->filling, total);
-    for (size_t i = 0; next && i < count; i++) {
-        if (buffers[i].size) {
-            memcpy(next, buffers[i].data, buffers[i].size);
-            next += buffers[i].size;
-        }
-    }
-    return next ? BERTH_OK : BERTH_NO_MEMORY;
+    brt_block_add(self->filling, buffers, count);
+    return BERTH_OK;
 }
 
 berth_status berth_writer_writev(berth_writer *writer, const berth_buffer *buffers, size_t count)
@@ -586,7 +519,7 @@ size_t berth_writer_size(const berth_writer *writer)
         return 0;
     }
     brt_lock_take(&self->lock);
-    size_t size = self->filling.size + self->sending.size;
+    size_t size = size_of(self);
     brt_lock_drop(&self->lock);
     return size;
 }
@@ -598,7 +531,7 @@ berth_status berth_writer_clear(berth_writer *writer)
         return self ? BERTH_IN_USE : BERTH_INVALID_ARGUMENT;
     }
     brt_lock_take(&self->lock);
-    bytes_free(&self->filling);
+    brt_block_release(&self->filling);
     brt_lock_drop(&self->lock);
     return BERTH_OK;
 }

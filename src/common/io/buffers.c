@@ -58,11 +58,12 @@ static size_t class_of(size_t size)
 
 brt_block *brt_block_take(berth_port *port, size_t size)
 {
-    brt_blocks *blocks = size < SIZE_MAX / 2 ? brt_part_need(port, &blocks_part_type) : NULL;
-    if (!blocks) {
+    brt_blocks *blocks = port ? brt_part_need(port, &blocks_part_type) : NULL;
+    if ((port && !blocks) || size >= SIZE_MAX / 2) {
         return NULL;
     }
-    size_t i = class_of(size);
+    size = size > classes[0].capacity ? size : classes[0].capacity;
+    size_t i = blocks ? class_of(size) : CLASSES;
     brt_block *block = NULL;
     if (i < CLASSES) {
         size = classes[i].capacity;
@@ -78,7 +79,7 @@ brt_block *brt_block_take(berth_port *port, size_t size)
     if (block) {
         block->blocks = blocks;
         block->capacity = size;
-        block->size = 0;
+        block->start = block->size = 0;
     }
     return block;
 }
@@ -91,51 +92,43 @@ void brt_block_release(brt_block **block)
     }
     *block = NULL;
     brt_blocks *blocks = old->blocks;
-    size_t i = class_of(old->capacity);
-    brt_lock_take(&blocks->lock);
-    bool kept = i < CLASSES && blocks->spare_count[i] < classes[i].spares_max;
-    if (kept) {
-        old->next_spare = blocks->spares[i];
-        blocks->spares[i] = old;
-        blocks->spare_count[i]++;
+    size_t i = blocks ? class_of(old->capacity) : CLASSES;
+    if (i < CLASSES) {
+        brt_lock_take(&blocks->lock);
+        if (blocks->spare_count[i] < classes[i].spares_max) {
+            old->next_spare = blocks->spares[i];
+            blocks->spares[i] = old;
+            blocks->spare_count[i]++;
+            old = NULL;
+        }
+        brt_lock_drop(&blocks->lock);
     }
-    brt_lock_drop(&blocks->lock);
-    if (!kept) {
-        free(old);
-    }
+    free(old);
 }
 
 /* It grows by half at least, which keeps the time linear. */
 bool brt_block_reserve(berth_port *port, brt_block **block, size_t more)
 {
-    size_t size = *block ? (*block)->size : 0;
-    if (*block && more <= (*block)->capacity - size) {
+    if (*block && more <= (*block)->capacity - (*block)->size) {
         return true;
     }
-    size_t growth = more > size / 2 ? more : size / 2;
-    brt_block *larger = more < SIZE_MAX / 4 ? brt_block_take(port, size + growth) : NULL;
-    if (!larger) {
-        return false;
-    }
-    if (*block) {
-        memcpy(larger->bytes, (*block)->bytes, size);
-        larger->size = size;
+    berth_buffer old = brt_block_contents(*block);
+    size_t growth = more > old.size / 2 ? more : old.size / 2;
+    brt_block *larger = more < SIZE_MAX / 4 ? brt_block_take(port, old.size + growth) : NULL;
+    if (larger) {
+        brt_block_add(larger, &old, 1);
         brt_block_release(block);
+        *block = larger;
     }
-    *block = larger;
-    return true;
+    return larger;
 }
 
 bool brt_block_append(berth_port *port, brt_block **block, const void *data, size_t size)
 {
-    if (!size) {
-        return true;
-    }
-    if (!brt_block_reserve(port, block, size)) {
+    if (size && !brt_block_reserve(port, block, size)) {
         return false;
     }
-    memcpy((*block)->bytes + (*block)->size, data, size);
-    (*block)->size += size;
+    brt_block_add(*block, &(berth_buffer){(void *)data, size}, 1);
     return true;
 }
 

@@ -5,19 +5,23 @@
 #include "objects/op.h"
 #include "objects/port.h"
 
+#include <string.h>
+
 /* ---- Blocks ----
  * The memory that a port's streams borrow while they have bytes in hand, so that an idle one holds
- * none. Any thread, under any handle's lock. */
+ * none. Any thread, under any handle's lock. With a null port they come from the heap, for a reader
+ * or writer, which may outlast its port. */
 
 /* The most that berth receives or reads at once for itself. */
 #define BRT_PIECE ((size_t)64 * 1024)
 
 typedef struct brt_block {
     union {
-        struct brt_blocks *blocks; /* that it goes back to */
+        struct brt_blocks *blocks; /* that it goes back to, or null */
         struct brt_block *next_spare;
     };
-    size_t capacity, size;
+    size_t capacity;
+    size_t start, size; /* what is in it lies between these */
     char bytes[];
 } brt_block;
 
@@ -30,6 +34,24 @@ void brt_block_release(brt_block **block);
 /* Makes room for `more` bytes in `*block`, which may be null and may move. */
 bool brt_block_reserve(berth_port *port, brt_block **block, size_t more);
 bool brt_block_append(berth_port *port, brt_block **block, const void *data, size_t size);
+
+/* What is in a block, which may be null. */
+static inline berth_buffer brt_block_contents(brt_block *block)
+{
+    return block ? (berth_buffer){block->bytes + block->start, block->size - block->start}
+                 : (berth_buffer){0};
+}
+
+/* Adds to a block that has room. */
+static inline void brt_block_add(brt_block *block, const berth_buffer *parts, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (parts[i].size) {
+            memcpy(block->bytes + block->size, parts[i].data, parts[i].size);
+            block->size += parts[i].size;
+        }
+    }
+}
 
 /* ---- Buffer pools ----
  * Buffer pools. Operations that find no buffer wait in the pool, and are served in order: while any

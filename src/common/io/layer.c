@@ -124,12 +124,13 @@ berth_status berth_wire_consume(berth_wire *wire, size_t size)
     if (!wire || size > wire->input.size) {
         return BERTH_INVALID_ARGUMENT;
     }
-    if (size < wire->input.size) {
-        wire->input = (berth_buffer){(char *)wire->input.data + size, wire->input.size - size};
-    } else {
-        wire->input = (berth_buffer){0};
+    if (size == wire->input.size) {
         brt_block_release(&wire->kept);
+    } else if (wire->kept) {
+        wire->kept->start += size;
     }
+    size_t left = wire->input.size - size;
+    wire->input = (berth_buffer){left ? (char *)wire->input.data + size : NULL, left};
     return BERTH_OK;
 }
 
@@ -191,21 +192,13 @@ static bool flush(berth_wire *wire)
 /* Puts `more` after the input, and all of it in the wire's own memory. */
 static void keep_input(berth_wire *wire, berth_buffer more)
 {
-    berth_buffer input = wire->input;
-    brt_block *block = NULL;
-    if (wire->kept && input.data == wire->kept->bytes) {
-        block = wire->kept;
-        wire->kept = NULL;
-    }
-    bool kept = (block || brt_block_append(port_of(wire), &block, input.data, input.size)) &&
-                brt_block_append(port_of(wire), &block, more.data, more.size);
-    brt_block_release(&wire->kept);
-    if (!kept) {
-        brt_block_release(&block);
+    berth_buffer input = wire->kept ? (berth_buffer){0} : wire->input;
+    if (!brt_block_append(port_of(wire), &wire->kept, input.data, input.size) ||
+        !brt_block_append(port_of(wire), &wire->kept, more.data, more.size)) {
+        brt_block_release(&wire->kept);
         wire->input_end = (brt_ending){BERTH_NO_MEMORY, 0};
     }
-    wire->kept = block;
-    wire->input = block ? (berth_buffer){block->bytes, block->size} : (berth_buffer){0};
+    wire->input = brt_block_contents(wire->kept);
 }
 
 /* The layer needs more input. Gives BERTH_OK if that may come, or else how the stream has ended. */
@@ -708,7 +701,7 @@ static berth_status make_wire(berth_port *port, const berth_layer_options *optio
         free(wire);
         return BERTH_NO_MEMORY;
     }
-    wire->input = (berth_buffer){wire->kept ? wire->kept->bytes : NULL, options->received_size};
+    wire->input = brt_block_contents(wire->kept);
     wire->deadline = brt_deadline_after(options->handshake_timeout ? options->handshake_timeout
                                                                    : DEFAULT_HANDSHAKE_TIMEOUT);
     *made = wire;

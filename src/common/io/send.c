@@ -37,7 +37,9 @@ void brt_send_admitted(brt_op *op)
 
 /* The holding rule. A small send is held if it is likely to be joined: by more copies, by more of a
  * burst on its stream, or by what the worker's backlog brings. One that may complete inline starts
- * no burst, so it waits only for a batch. Beneath a layer, the gathering has been done. */
+ * no burst, so it waits only for a batch. Beneath a layer nothing is held: the send could then not
+ * be over by the time that a close stops the layer's, and its completion costs what a batch saves.
+ */
 static bool hold(const brt_op *op)
 {
     const berth_handle *stream = brt_op_handle(op);
@@ -281,19 +283,10 @@ static const brt_provider copy_provider = {
 /* What one call sends. */
 typedef struct message {
     const berth_buffer *buffers;
-    size_t count, size;
+    size_t count;
+    uint64_t size;
     berth_shared *shared; /* to be sent in place, or null */
 } message;
-
-static void copy_into(brt_block *block, const message *from)
-{
-    for (const berth_buffer *part = from->buffers; part < from->buffers + from->count; part++) {
-        if (part->size) {
-            memcpy(block->bytes + block->size, part->data, part->size);
-            block->size += part->size;
-        }
-    }
-}
 
 /* A file thread reads its operation's arguments with no lock. After a failed send, the bytes get a
  * new chunk, which then fails like any send behind a gap. */
@@ -310,7 +303,7 @@ static bool add_to_last_chunk(berth_handle *stream, const message *from)
         from->size > block->capacity - block->size) {
         return false;
     }
-    copy_into(block, from);
+    brt_block_add(block, from->buffers, from->count);
     brt_send_args *args = brt_send_args_of(op);
     args->left += from->size;
     args->from = brt_cursor_over(block->bytes + block->size - args->left, (size_t)args->left);
@@ -324,7 +317,7 @@ static size_t room_for(const berth_handle *stream, const message *from)
 {
     size_t room = stream->copied < BRT_PIECE ? stream->copied : BRT_PIECE;
     room = room > ROOM_MIN ? room : ROOM_MIN;
-    return from->shared ? 0 : room > from->size ? room : from->size;
+    return from->shared ? 0 : room > from->size ? room : (size_t)from->size;
 }
 
 static berth_status start_chunk(berth_handle *stream, const message *from, brt_worker *worker)
@@ -336,15 +329,13 @@ static berth_status start_chunk(berth_handle *stream, const message *from, brt_w
     chunk *self = (chunk *)(void *)block->bytes;
     block->size = sizeof *self;
     self->shared = berth_shared_retain(from->shared);
-    if (!from->shared) {
-        copy_into(block, from);
-    }
+    brt_block_add(block, from->buffers, from->shared ? 0 : from->count);
     berth_completion done;
     brt_op_claim(berth_with_inline(brt_inner(&self->ticket, &chunks_parent), &done),
                  &copy_provider);
     brt_op *op = brt_op_of(&self->ticket);
     void *bytes = from->shared ? (void *)from->shared->bytes : self + 1;
-    *brt_send_args_of(op) = (brt_send_args){brt_cursor_over(bytes, from->size), from->size};
+    *brt_send_args_of(op) = (brt_send_args){brt_cursor_over(bytes, (size_t)from->size), from->size};
     stream->copied += (uint32_t)from->size;
     if (brt_op_begin(stream, op, worker) != BERTH_DONE) {
         return BERTH_OK;
@@ -353,7 +344,7 @@ static berth_status start_chunk(berth_handle *stream, const message *from, brt_w
     return done.status;
 }
 
-static bool fits(const berth_handle *stream, size_t size)
+static bool fits(const berth_handle *stream, uint64_t size)
 {
     size_t limit = stream->copy_limit ? stream->copy_limit : BERTH_SEND_LIMIT_DEFAULT;
     return size <= limit && stream->copied <= limit - size;
@@ -396,7 +387,7 @@ berth_status berth_sendv_copy(berth_handle *stream, const berth_buffer *buffers,
     brt_cursor unused;
     uint64_t size;
     berth_status status = brt_cursor_set(&unused, buffers, count, &size);
-    return status ? status : send_message(stream, &(message){buffers, count, (size_t)size, NULL});
+    return status ? status : send_message(stream, &(message){buffers, count, size, NULL});
 }
 
 berth_status berth_send_copy(berth_handle *stream, const void *data, size_t size)
