@@ -92,8 +92,11 @@ static bool scan(reader_state *self)
 
 static bool answer_delimited(reader_state *self, brt_op *op)
 {
-    bool found = scan(self);
     char *data = brt_block_contents(self->block).data;
+    if (!data) {
+        return false;
+    }
+    bool found = scan(self);
     size_t length = self->scanned;
     length -= self->wish == LINE && length && data[length - 1] == '\r';
     if (length > self->amount) {
