@@ -370,6 +370,9 @@ TEST(copies, misuse_is_refused)
     CHECK_INVALID(berth_send_copy(group_open(port), "x", 1));
     CHECK_INVALID(berth_send_copy(link.writer, NULL, 1));
     CHECK_INVALID(berth_sendv_copy(link.writer, NULL, 2));
+    berth_buffer gib = {"x", 1024 * MIB}; /* four of them overflow a size_t of 32 bits */
+    CHECK_STATUS(berth_sendv_copy(link.writer, (berth_buffer[]){gib, gib, gib, gib}, 4),
+                 BERTH_TOO_LARGE);
     CHECK_INVALID(berth_send_shared(link.writer, NULL));
     CHECK_INVALID(berth_set_send_limit(link.writer, 0));
     CHECK_INVALID(berth_set_send_limit(link.writer, (size_t)BERTH_SEND_LIMIT_MAX + 1));
