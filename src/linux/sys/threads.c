@@ -13,7 +13,10 @@
 
 /* ---- Locks ---- */
 
-#define SPINS 100
+/* A waiter looks at a lock after this many pauses, and then twice as many each time. Every look takes
+ * the cache line from the holder. */
+#define FIRST_PAUSES 16
+#define LAST_PAUSES 64
 
 berth_time berth_now(void)
 {
@@ -71,8 +74,10 @@ static void relax(void)
 
 void brt_lock_wait(brt_lock *lock)
 {
-    for (int spin = 0; spin < SPINS; spin++) {
-        relax();
+    for (int pauses = FIRST_PAUSES; pauses <= LAST_PAUSES; pauses *= 2) {
+        for (int i = 0; i < pauses; i++) {
+            relax();
+        }
         if (brt_load_relaxed(&lock->state) == BRT_UNLOCKED && brt_lock_try(lock)) {
             return;
         }
