@@ -13,8 +13,8 @@
 
 /* ---- Locks ---- */
 
-/* A waiter looks at a lock after this many pauses, and then twice as many each time. Every look takes
- * the cache line from the holder. */
+/* A waiter looks at a lock after this many pauses, and then twice as many each time. Every look
+ * takes the cache line from the holder. */
 #define FIRST_PAUSES 16
 #define LAST_PAUSES 64
 
