@@ -37,9 +37,8 @@ void brt_send_admitted(brt_op *op)
 
 /* The holding rule. A small send is held if it is likely to be joined: by more copies, by more of a
  * burst on its stream, or by what the worker's backlog brings. One that may complete inline starts
- * no burst, so it waits only for a batch. Beneath a layer nothing is held: the send could then not
- * be over by the time that a close stops the layer's, and its completion costs what a batch saves.
- */
+ * no burst, so it waits only for a batch. Beneath a layer nothing is held: the layer would learn
+ * the result only through the queue, too late for a close that stops the sends above. */
 static bool hold(const brt_op *op)
 {
     const berth_handle *stream = brt_op_handle(op);
