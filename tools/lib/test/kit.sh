@@ -17,7 +17,9 @@ fetch_libuv() {
     (cd "$folder" && "${apt[@]}" update && "${apt[@]}" source libuv1 && mv libuv1-*/ source)
 }
 
+# Afresh: if the compiler has moved, as behind ccache, CMake forgets the target system for good.
 build_libuv() {
+    rm -rf "$builds/libuv/build"
     cmake -S "$builds/libuv/source" -B "$builds/libuv/build" -G Ninja -DCMAKE_SYSTEM_NAME=Windows \
         -DCMAKE_C_COMPILER=x86_64-w64-mingw32-gcc -DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=OFF &&
         nice ninja -C "$builds/libuv/build" --quiet uv_a
