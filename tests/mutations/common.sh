@@ -115,3 +115,5 @@ mutation own-shelf-passes-a-waiting-receive src/common/io/buffers.c \
 mutation wait-returns-a-readiness src/common/io/readiness.c \
     'berth_ticket_init_private(&self->readable' 'berth_ticket_init(&self->readable' \
     by_conformance epoll 'readiness/is_run_by_a_wait*'
+mutation flush-holds-what-it-starts src/common/core/held.c \
+    'holder->flushing || ' '' by_conformance io_uring 'layer/file_behind_a_held_send*'

@@ -51,7 +51,8 @@ static berth_handle *next_of(const berth_handle *handle)
 bool brt_hold_step(brt_worker *holder, const brt_op *op)
 {
     berth_handle *handle = brt_op_handle(op);
-    if (brt_load_relaxed(&ending)) {
+    /* A step that the worker's own flush starts would be left behind as it sleeps or leaves. */
+    if (holder->flushing || brt_load_relaxed(&ending)) {
         return false;
     }
     holder->held_until += TIME_PER_STEP;
@@ -221,7 +222,7 @@ void brt_held_flush(brt_worker *worker)
 {
     bool own = brt_here()->serving == worker;
     if (own) {
-        worker->backlog = false; /* so that steps which the flush starts are not held again */
+        worker->backlog = false;
         worker->flushing = true;
     }
     make_steps(worker);

@@ -162,6 +162,40 @@ TEST_WITH_WORKERS(layer, stacks_on_another)
         CHECK_EQ(latch_count(&coders[i].released), 1);
 }
 
+/* With a backlog the job and the first send are held. This thread's last flush then comes to the
+ * file's read, which must not be held in its turn. */
+TEST(layer, file_behind_a_held_send_goes_out_as_its_thread_leaves)
+{
+    berth_port *port = port_create(1);
+    struct tcp_pair pair = tcp_pair_open_unserved(port);
+    struct coder coders[2] = {0};
+    berth_handle *writer = cover(pair.client, &plain, &coders[0]);
+    struct scratch scratch;
+    scratch_name(&scratch);
+    berth_ticket first = {0};
+    CHECK_OK(berth_file_open(port, &first, NULL, scratch.path,
+                             BERTH_FILE_READ | BERTH_FILE_WRITE | BERTH_FILE_CREATE));
+    berth_handle *file = wait_one(port).opened;
+    CHECK_OK(berth_file_write(file, &first, "lo", 2, 0));
+    CHECK_OK(wait_one(port).status);
+    berth_ticket posts[4] = {0};
+    struct hold job = {.manner = PASSING};
+    struct op op = {0};
+    for (size_t i = 0; i < COUNT_OF(posts); i++)
+        CHECK_OK(berth_post(port, &posts[i], NULL, 0));
+    wait_one(port);
+    CHECK_OK(berth_job(port, &job.ticket, &job, hold_job));
+    CHECK_OK(berth_send(writer, &first, "hel", 3));
+    CHECK_OK(berth_send_file(writer, op_ticket(&op), NULL, 0, file, 0, 2));
+    berth_port_leave(port);
+    CHECK_OK(berth_pool_start(port, NULL));
+    receive_text(cover(pair.server, &plain, &coders[1]), "hello", 5);
+    CHECK_OK(op_await(&op).status);
+    close_and_wait(file);
+    AWAIT_OK(&op, berth_file_remove(port, op_ticket(&op), NULL, scratch.path));
+    CHECK_OK(berth_port_destroy(port));
+}
+
 enum { BURST = 100 };
 
 struct burst {
