@@ -117,3 +117,6 @@ mutation wait-returns-a-readiness src/common/io/readiness.c \
     by_conformance epoll 'readiness/is_run_by_a_wait*'
 mutation flush-holds-what-it-starts src/common/core/held.c \
     'holder->flushing || ' '' by_conformance io_uring 'layer/file_behind_a_held_send*'
+mutation half-closed-layer-does-not-await-delivery src/common/io/layer.c \
+    '(!has_hole || wire->state >= BRT_WIRE_FINISHED)' '!has_hole' \
+    by_conformance epoll 'same_ending/close_after_a_failed_send*'

@@ -51,7 +51,8 @@ static sim_thread *choose(void)
         if (count) {
             return ready[sim_below(count)];
         }
-        if (earliest == BERTH_FOREVER) {
+        /* A timer that was moved to BERTH_FOREVER can leave a wake-up that is centuries off. */
+        if (earliest > BERTH_FOREVER / 2) {
             SIM_CHECK(schedule.awaits_quiet, "deadlock");
             return schedule.awaits_quiet;
         }

@@ -441,11 +441,13 @@ static bool withdraw(brt_op *op)
 
 /* Closing: the layer marks the end if the stream is whole, and the stream beneath is closed. */
 
-/* The peer must not take a stream for whole if a send is missing, or the program wants a reset. */
+/* The peer must not take a stream for whole if a send is missing, or the program wants a reset. But
+ * a half-close after a failed send has already said that the stream is whole. */
 static bool is_whole(const berth_wire *wire)
 {
+    bool has_hole = wire->handle->flags & (BRT_HANDLE_BROKEN | BRT_HANDLE_GAP);
     return wire->state != BRT_WIRE_SHAKING && !wire->handshake.status && !wire->write_end.status &&
-           !(wire->handle->flags & (BRT_HANDLE_BROKEN | BRT_HANDLE_GAP)) &&
+           (!has_hole || wire->state >= BRT_WIRE_FINISHED) &&
            !brt_stream_resets(wire->handle);
 }
 

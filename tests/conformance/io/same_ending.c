@@ -239,6 +239,23 @@ TEST_CALLING(same_ending, draining_close_that_gives_up_says_so,
              close_on_a_stalled_peer(50 * BERTH_MILLISECOND, false))
 TEST_CALLING(same_ending, close_that_gives_up_says_so, close_on_a_stalled_peer(0, false))
 
+TEST(same_ending, close_after_a_failed_send_and_a_half_close_says_that_it_gives_up)
+{
+    need_behaviour(DELIVERY_FIGURES);
+    berth_port *port = port_with_workers(1);
+    struct link link = connect_ports(port, port);
+    struct op op = {0};
+    add_layer(&link);
+    send_traffic(link.writer, 150000, 0);
+    berth_handle *file = nameless_file(port, 10);
+    AWAIT_STATUS(&op, berth_send_file(link.writer, op_ticket(&op), NULL, 0, file, 0, 11),
+                 BERTH_END_OF_STREAM);
+    AWAIT_OK(&op, berth_half_close(link.writer, op_ticket(&op)));
+    AWAIT_STATUS(&op, berth_close_draining(link.writer, op_ticket(&op), 50 * BERTH_MILLISECOND),
+                 BERTH_TIMED_OUT);
+    CHECK_OK(berth_port_destroy(port));
+}
+
 struct blocker {
     struct hold hold;
     berth_handle *stream;
