@@ -1,4 +1,4 @@
-/* One direction's readiness word: src/linux/step/epoll.c, and its part in uring/batch.c.
+/* One direction's readiness word: src/linux/step/epoll.c, and its part in step/batch.c.
  *
  * A program receives from an edge-triggered socket, one receive after another, and each attempt may
  * be deferred. Meanwhile the peer sends and closes, a thread cancels, a thread flushes, and two

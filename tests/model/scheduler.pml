@@ -1,4 +1,4 @@
-/* The Linux scheduler's sleep, wake and hand-over protocol: src/linux/scheduler and uring/batch.c.
+/* The Linux scheduler's sleep, wake and hand-over protocol: src/linux/scheduler and step/batch.c.
  *
  * A section under the scheduler's lock is one step, together with the kick or alert that follows
  * it. Going to sleep, reaping and the watcher's round take several, so others come between them.

@@ -95,7 +95,7 @@ mutation late-thread-is-forgotten src/common/threads/watcher.c \
     'late && atomic_load(&worker->presence) == BRT_AWAKE' 'false' \
     by_conformance epoll 'replace/*computes_for_long*'
 mutation woken-worker-is-not-reported src/common/threads/watcher.c \
-    'if (stirred && worker->stirred) {' 'if (stirred && false) {' by_sim
+    'if (seen_running && worker->seen_running) {' 'if (seen_running && false) {' by_sim
 mutation end-of-input-cuts-a-blocking-call-short src/common/io/layer.c \
     'wire->blocking_call && ending.status != BERTH_TIMED_OUT' 'false' \
     by_conformance epoll 'layer/handshake_goes_on*'

@@ -57,8 +57,8 @@ static inline void brt_parent_unlock(brt_parent parent)
     }
 }
 
-/* Of the worker loop: serves the port until `deadline` for inner operations alone, on a thread that
- * has no handler. The program's completions go back to the queue. */
+/* Defined in threads/loop.c. Serves the port until `deadline` for inner operations alone, on a
+ * thread that has no handler. The program's completions go back to the queue. */
 berth_status brt_port_run_inner(berth_port *port, berth_time deadline);
 
 #endif

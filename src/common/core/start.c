@@ -1,3 +1,4 @@
+/* Starting an operation: admitting or refusing it, and completing it inline. */
 #include "core/core.h"
 
 #include "core/inner.h"
@@ -141,7 +142,8 @@ bool brt_op_needs_local(brt_op *op)
     return keep_memory(op, false);
 }
 
-/* Its parent is locked, so the ticket stays berth's even if the operation is over at once. */
+/* The parent is locked, so it cannot reuse the ticket yet, even if the operation finishes at once.
+ */
 static berth_status start_inner(berth_handle *handle, brt_op *op)
 {
     berth_port *port = handle->home.port;

@@ -153,7 +153,7 @@ typedef struct shelf {
     char gap[BRT_CACHE_LINE];
     brt_lock lock;
     _Atomic uint32_t count;
-    buffer_tag *top; /* of a stack, so that the warmest is used first */
+    buffer_tag *top; /* of a stack, so that the buffer most likely to be cached is used first */
     /* What the other shelves had, when a handler of this one's last asked. */
     _Atomic uint32_t elsewhere;
     _Atomic berth_time asked_at;

@@ -113,8 +113,8 @@ berth_status berth_complete(berth_ticket *ticket, berth_id id, berth_status stat
 }
 
 /* ---- Timers ----
- * Timers. One that is moved to a later time keeps its place on the wheel, and is put back when that
- * comes up. So pushing an idle timeout back touches no other ticket. */
+ * Timers. A timer that is moved to a later time stays in its slot, and is moved when that slot
+ * falls due. So extending an idle timeout touches no other ticket. */
 
 typedef struct timer_args {
     berth_time when;
@@ -246,7 +246,7 @@ static brt_next job_start(brt_op *op)
     return brt_blocking_submit(&brt_op_port(op)->threads->jobs, op, perform);
 }
 
-/* Its own result holds, even after a late cancel. */
+/* A job that has run reports its own result, even if a cancel came meanwhile. */
 static brt_next advance(brt_op *op, brt_result result)
 {
     op->done = result.bytes;

@@ -39,7 +39,7 @@ static void note_loss(berth_handle *file, int status)
     }
 }
 
-/* A file server's client reports a full disk at a later write, as it does other losses. */
+/* On a network file system, a full disk is reported by a later write, like any other lost write. */
 void brt_flush_note_write(const brt_op *op, brt_result result)
 {
     berth_handle *file = brt_op_handle(op);
@@ -74,7 +74,7 @@ static brt_next flush_advance(brt_op *op, brt_result result)
     if (is_loss(file, result)) {
         note_loss(file, result.status);
     } else if (!result.status) {
-        result.status = file->failure; /* a write may have been told meanwhile */
+        result.status = file->failure; /* a write may have been given the error meanwhile */
     }
     bool made = !result.status || brt_step_failed(result);
     for (brt_op *next = op; (next = brt_op_ungather(next));) {

@@ -288,6 +288,6 @@ berth_status berth_close_draining(berth_handle *handle, berth_ticket *ticket, be
                            .spared = BRT_DRAINS,
                            .delivery = BRT_WHILE_READING,
                            .drains = true,
-                           .listens = true};
+                           .peer_may_still_send = true};
     return brt_close(handle, ticket, &plan);
 }

@@ -56,7 +56,7 @@ typedef struct brt_close_plan {
     uint8_t delivery; /* a brt_delivery */
     bool drains;      /* it is the program's draining close */
     bool layered;     /* it is a layer's close of the stream beneath, and outlasts a shutdown */
-    bool listens;     /* the peer may have more to say, so it has to end or fall silent */
+    bool peer_may_still_send; /* wait for the peer to end its side, or to stop sending */
 } brt_close_plan;
 
 typedef struct brt_linger brt_linger;

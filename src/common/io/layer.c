@@ -447,8 +447,7 @@ static bool is_whole(const berth_wire *wire)
 {
     bool has_hole = wire->handle->flags & (BRT_HANDLE_BROKEN | BRT_HANDLE_GAP);
     return wire->state != BRT_WIRE_SHAKING && !wire->handshake.status && !wire->write_end.status &&
-           (!has_hole || wire->state >= BRT_WIRE_FINISHED) &&
-           !brt_stream_resets(wire->handle);
+           (!has_hole || wire->state >= BRT_WIRE_FINISHED) && !brt_stream_resets(wire->handle);
 }
 
 /* Gives true if the layer needs more input before it can write its end mark, and that input may yet
@@ -480,7 +479,7 @@ static brt_close_plan plan_beneath(berth_wire *wire, brt_close_plan plan, bool w
         plan.delivery = plan.delivery > delivery ? plan.delivery : delivery;
     }
     plan.layered = true;
-    plan.listens |= wire->layer->handshake && wire->has_written && !wire->has_read;
+    plan.peer_may_still_send |= wire->layer->handshake && wire->has_written && !wire->has_read;
     plan.spared = plan.drains || whole || !wire->has_written ? BRT_DRAINS : 0;
     return plan;
 }
@@ -495,8 +494,8 @@ static brt_next close_step(brt_op *op)
     }
     brt_close_plan beneath = plan_beneath(wire, *plan, whole);
     if (wire->output && !wire->write_end.status && beneath.spared &&
-        brt_send_last_words(wire->base.beneath,
-                            (berth_buffer){wire->output->bytes, wire->output->size}) ==
+        brt_send_unlimited_copy(wire->base.beneath,
+                                (berth_buffer){wire->output->bytes, wire->output->size}) ==
             BERTH_NO_MEMORY) {
         brt_handle_fail(wire->handle, BERTH_NO_MEMORY);
     }

@@ -1,10 +1,11 @@
-/* The system resets a connection that is closed with input unread, or that gets more afterwards,
- * and drops what it has yet to deliver. So a close that lingers discards input, in two stages:
+/* The lingering close. The system resets a connection that is closed with input unread, or that
+ * gets more afterwards, and drops what it has yet to deliver. So a close that lingers discards
+ * input, in two stages:
  *
- *     SENDING (until the output queue is empty) -> SENT -> PARTING -> PARTED
+ *     SENDING (until the output queue is empty) -> SENT -> AWAITING_PEER -> OVER
  *
- * PARTING begins when the handle's last reference has gone. It ends berth's side of the connection,
- * and lasts until the peer ends its own, or has what the plan asks for and is silent.
+ * AWAITING_PEER begins when the handle's last reference has gone. It ends berth's side of the
+ * connection, and lasts until the peer ends its own, or has what the plan asks for and is silent.
  *
  * A shutdown makes a record of its own for a stream that has copies, which ends at SENT.
  *
@@ -17,12 +18,12 @@
 
 #include <stdlib.h>
 
-/* How long a peer is to be silent. In a draining close, one that was heard, or has yet to take some
- * of the reply, has longer, so as to cover a retransmission. */
+/* How long a peer must send nothing before the close ends. A draining close waits longer, to cover
+ * a retransmission, for a peer that has sent something or has yet to take some of the reply. */
 #define SILENCE (250 * BERTH_MILLISECOND)
 #define LONG_SILENCE BERTH_SECOND
 
-typedef enum stage { SENDING, SENT, PARTING, PARTED } stage;
+typedef enum stage { SENDING, SENT, AWAITING_PEER, OVER } stage;
 
 struct brt_linger {
     brt_parent parent;
@@ -76,23 +77,23 @@ static bool waits_for_peer(brt_linger *self, berth_time now, bool patient)
     if (self->input_ended || (!plan->layered && brt_port_refuses(self->handle->home.port))) {
         return false;
     }
-    bool owed = output.unsent && plan->delivery == BRT_UNTIL_DELIVERED;
+    bool undelivered = output.unsent && plan->delivery == BRT_UNTIL_DELIVERED;
     bool reads = output.unsent && plan->delivery == BRT_WHILE_READING &&
                  now - output.moved_at < (plan->drains ? LONG_SILENCE : SILENCE);
-    bool speaks = plan->drains && self->heard_at && now - self->heard_at < LONG_SILENCE;
-    bool may_speak = speaks || (plan->listens && now - output.began < SILENCE) ||
-                     (now - output.began < LONG_SILENCE && has_input(self->handle));
-    if (patient && now < plan->deadline && (owed || reads || may_speak)) {
+    bool is_sending = plan->drains && self->heard_at && now - self->heard_at < LONG_SILENCE;
+    bool may_send = is_sending || (plan->peer_may_still_send && now - output.began < SILENCE) ||
+                    (now - output.began < LONG_SILENCE && has_input(self->handle));
+    if (patient && now < plan->deadline && (undelivered || reads || may_send)) {
         return true;
     }
     /* A peer that was silent for half of the time is no longer sending. */
-    if (owed || (speaks && self->heard_at - output.began > now - self->heard_at)) {
+    if (undelivered || (is_sending && self->heard_at - output.began > now - self->heard_at)) {
         brt_handle_fail(self->handle, BERTH_TIMED_OUT);
     }
     return false;
 }
 
-/* The looks thin out, from one in a millisecond to four in a second. */
+/* The polls slow down, from one in a millisecond to four in a second. */
 static void await_next_look(brt_linger *self, berth_time now)
 {
     berth_time pause =
@@ -118,7 +119,7 @@ static void look(brt_linger *self)
     bool patient = brt_patience_lasts(&self->output, self->handle, now) ||
                    (self->plan.drains && !brt_port_refuses(self->handle->home.port));
     if (!(self->stage == SENDING ? waits_for_sends : waits_for_peer)(self, now, patient)) {
-        self->stage = self->stage == SENDING ? SENT : PARTED;
+        self->stage = self->stage == SENDING ? SENT : OVER;
         brt_cancel_inner(&self->input);
         brt_cancel_inner(&self->next_look);
         brt_cancel_inner(&self->half_close);
@@ -156,7 +157,7 @@ static void resume(brt_parent *parent, const berth_completion *done)
     if (done->status == BERTH_NO_MEMORY) {
         brt_handle_fail(self->handle, BERTH_NO_MEMORY);
     }
-    if (self->stage == SENDING || self->stage == PARTING) {
+    if (self->stage == SENDING || self->stage == AWAITING_PEER) {
         look(self);
     }
     if (self->for_shutdown && !brt_inner_busy(&self->next_look)) {
@@ -214,15 +215,15 @@ void brt_linger_for_sends(brt_linger *self)
     }
 }
 
-/* A layer parts from the peer on the stream beneath. A half-close would end an adopted socket for
- * everyone who shares it. */
+/* A layered stream lingers on the stream beneath instead. An adopted socket is not half-closed,
+ * since that would end it for everyone who shares it. */
 bool brt_linger_for_peer(brt_linger *self)
 {
     berth_handle *handle = self->handle;
-    if (self->stage == PARTED || brt_overlay_of(handle) || !discards_input(handle, &self->plan)) {
+    if (self->stage == OVER || brt_overlay_of(handle) || !discards_input(handle, &self->plan)) {
         return false;
     }
-    begin_stage(self, PARTING);
+    begin_stage(self, AWAITING_PEER);
     if (!handle->is.adopted) {
         berth_completion done;
         berth_half_close(handle,
@@ -233,7 +234,8 @@ bool brt_linger_for_peer(brt_linger *self)
            brt_inner_busy(&self->half_close);
 }
 
-/* What a layer in the middle has in hand is left to the one above it. */
+/* A layer in the middle of a stack does not wait for its own buffered bytes: the top layer waits
+ * for them. */
 void brt_linger_for_shutdown(berth_handle *handle)
 {
     brt_handle_flush(handle);

@@ -230,7 +230,7 @@ berth_status berth_half_close(berth_handle *stream, berth_ticket *ticket)
 }
 
 /* ---- Sends without a ticket ----
- * Sending without a ticket. The bytes join the stream's output queue in a chunk: a send of berth's
+ * The bytes join the stream's output queue in a chunk: a send of berth's
  * own, which lives in a block together with them. The last chunk grows while it has room, even
  * while its first bytes are on their way. The stream's lock guards its chunks. */
 
@@ -394,12 +394,12 @@ berth_status berth_send_copy(berth_handle *stream, const void *data, size_t size
     return berth_sendv_copy(stream, &(berth_buffer){(void *)data, size}, 1);
 }
 
-berth_status brt_send_last_words(berth_handle *stream, berth_buffer words)
+berth_status brt_send_unlimited_copy(berth_handle *stream, berth_buffer bytes)
 {
     berth_port *port = stream->home.port;
     brt_worker *worker = brt_port_ref(port);
     brt_lock_take(&stream->home.lock);
-    berth_status status = start_chunk(stream, &(message){&words, 1, words.size, NULL}, worker);
+    berth_status status = start_chunk(stream, &(message){&bytes, 1, bytes.size, NULL}, worker);
     brt_lock_drop(&stream->home.lock);
     brt_port_unref(port, worker);
     return status;

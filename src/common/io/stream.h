@@ -181,7 +181,7 @@ size_t brt_send_gather(const brt_op *op, berth_buffer buffers[BRT_GATHER_MAX], s
 bool brt_can_half_close(const berth_handle *handle);
 
 /* berth_send_copy for a layer, on the stream beneath, with no limit. */
-berth_status brt_send_last_words(berth_handle *stream, berth_buffer words);
+berth_status brt_send_unlimited_copy(berth_handle *stream, berth_buffer bytes);
 
 /* ---- Sending a file ----
  * Sending a head and then a part of a file. A step may send only a part of what is left of them. */

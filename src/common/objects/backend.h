@@ -46,7 +46,7 @@ typedef struct brt_sync_calls {
 typedef struct brt_backend {
     const char *name;
     const brt_sync_calls *sync_calls;
-    const struct brt_splicer *splicer; /* see io/relay/relay.h; may be null */
+    const struct brt_splicer *splicer; /* see io/relay.h; may be null */
     size_t worker_size;
 
     /* `open` gives BERTH_NOT_SUPPORTED, with `*why` a static phrase, to let the next backend try.

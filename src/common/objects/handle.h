@@ -63,7 +63,7 @@ static inline void brt_identity_align(brt_identity *is, uint32_t alignment)
 }
 
 enum {
-    BRT_HANDLE_USED = 1,        /* it has had an operation */
+    BRT_HANDLE_USED = 1,        /* an operation has been started on it */
     BRT_HANDLE_CLOSING = 2,     /* `taken` has been added to `balance` */
     BRT_HANDLE_CLOSED = 4,      /* its last reference has gone */
     BRT_HANDLE_UNCONNECTED = 8, /* from berth_tcp_open, and never asked to connect */
@@ -102,7 +102,7 @@ struct berth_handle {
     };
     /* By direction: the queued completions that could have been inline, or have left a hole. */
     _Atomic uint32_t undelivered[2];
-    uint64_t backlog;            /* see io/backlog.h */
+    uint64_t backlog;            /* see "Backlog" in io/system.h */
     uint32_t copied, copy_limit; /* the part of that which has no ticket; 0 is the default limit */
     /* The backend's: zero in new memory, and otherwise as the slot's last user left it. */
     void *backend[32 / sizeof(void *)];
@@ -155,7 +155,7 @@ static inline berth_status brt_handle_check(const berth_handle *handle)
     return status;
 }
 
-/* Takes a reference, with the handle locked. core/close.h drops it. */
+/* Takes a reference, with the handle locked. brt_handle_drop drops it. */
 static inline void brt_handle_take(berth_handle *handle)
 {
     BRT_ASSERT(brt_lock_is_held(&handle->home.lock));

@@ -2,7 +2,8 @@
 
 #include "objects/backend.h"
 
-/* The clock costs half as much as the shortest handler, so a run of quick ones shares a reading. */
+/* Reading the clock costs half as much as the shortest handler, so it is read once in up to this
+ * many. */
 #define STRIDE_MAX 64
 
 /* A generous time for a send or a receive. */
@@ -25,7 +26,8 @@ static void set_alarm(berth_port *port, bool rang)
     }
 }
 
-/* With the lock held. It joins the latest promise if that leaves it a beat. */
+/* With the lock held. Gives the latest promise of another thread, if that is at least a beat away.
+ */
 static berth_time next_promise(const brt_list *list, berth_time beat)
 {
     berth_time now = berth_now();
@@ -91,8 +93,8 @@ void brt_pulse_allow(brt_worker *worker, size_t steps)
     }
 }
 
-/* Between the exchanges of a busy connection the pulse runs on, and costs them no system call. If
- * this rest is long after all, the watcher wakes once. */
+/* The pulse keeps running through a short sleep, which saves a busy connection two system calls for
+ * each exchange. If the sleep turns out long, the watcher wakes once. */
 void brt_pulse_rest(brt_worker *worker)
 {
     worker->pulse.rested_at = berth_now();

@@ -55,7 +55,7 @@ typedef struct brt_worker {
     _Atomic uint64_t blocked_turn;
     uint64_t seen_turn;
     berth_time seen_since;
-    bool stirred; /* it is marked as blocked, and was last seen running */
+    bool seen_running; /* it is marked as blocked, and was last seen running */
 
     /* An I/O worker's only. */
     atomic_bool nested; /* in a wait inside a callback */

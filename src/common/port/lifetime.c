@@ -16,8 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* ---- Making and destroying ----
- * Making a port out of its subsystems, and freeing it. */
+/* ---- Making and destroying ---- */
 
 #define DEFAULT_WORK_THREADS 64
 #define DEFAULT_IDLE_TIMEOUT (10 * BERTH_SECOND)
@@ -175,10 +174,9 @@ berth_status berth_port_create(const berth_port_options *options, berth_port **p
     return BERTH_OK;
 }
 
-/* ---- Shutdown ----
- * Shutting a port down, and destroying it. */
+/* ---- Shutdown ---- */
 
-/* How often a destroy looks whether the last worker has left it something to deliver. */
+/* How often a destroy checks for completions that the last worker has left behind. */
 #define DRAIN_POLL BERTH_MILLISECOND
 #define LAST_STEPS (50 * BERTH_MICROSECOND)
 
@@ -233,7 +231,8 @@ berth_status berth_port_join(berth_port *port)
     return BERTH_OK;
 }
 
-/* While the program has workers, the completions are theirs: they may have no callbacks. */
+/* Delivers nothing while the program has workers, since it may be waiting for completions that have
+ * no callbacks. */
 static berth_status drain(berth_port *port)
 {
     while (!brt_release_if_drained(port)) {

@@ -1,3 +1,4 @@
+/* A port's statistics. */
 #include "objects/worker.h"
 #include "threads/threads.h"
 

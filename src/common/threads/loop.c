@@ -1,3 +1,4 @@
+/* The worker loop: delivering completions, and ending their handlers. */
 #include "threads/threads.h"
 
 #include "core/core.h"
@@ -75,7 +76,8 @@ void brt_thread_exited(void)
     brt_workers_forget_thread();
 }
 
-/* A callback is in its own serial context, and never in that of a handler that waits around it. */
+/* A callback runs in its handle's serial context, even if it is called from a wait inside another
+ * handler. */
 BRT_HOT void call_in_context(brt_serial *serial, berth_callback *callback,
                              const berth_completion *completion)
 {
@@ -326,12 +328,12 @@ berth_status berth_port_pollable(berth_port *port, berth_native *native)
     berth_status status = brt_port_check(port);
     status = status ? status : port->backend->pollable(port, native);
     if (!status) {
-        brt_release_if_drained(port); /* it may have drained before there was one to tell */
+        brt_release_if_drained(port); /* it may have drained before the pollable was made */
     }
     return status;
 }
 
-/* The callback is out of its turn meanwhile, so that the watcher does not take it for stuck. */
+/* The waiting callback's turn is suspended, so that the watcher does not take it for stuck. */
 static berth_status fetch_nested(brt_worker *worker, brt_op **ops, size_t *count,
                                  berth_time deadline)
 {

@@ -85,8 +85,7 @@ static inline void brt_watcher_wake(berth_port *port)
     }
 }
 
-/* ---- Hooks ----
- * The program's calls at the start and the end of a pool thread. */
+/* ---- Hooks ---- */
 
 /* On the thread itself, with no lock held. Only the first `begin` that finds hooks does anything,
  * and `end` only after that one. */

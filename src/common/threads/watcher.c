@@ -1,11 +1,12 @@
+/* The watcher: finds blocked handlers, and has other threads take their work. */
 #include "threads/threads.h"
 
 #include "core/held.h"
 #include "objects/trace.h"
 
-/* The least time between looks at a thread that stays late. They thin out as its turn grows older:
- * to a slow beat for a handler that computes, whose connections the watcher serves, and for the
- * rest to the longest. */
+/* The least time between looks at a thread that stays late. The interval grows with the handler's
+ * age: to a slow beat for a handler that computes, whose connections the watcher serves, and for
+ * the rest to the longest. */
 #define SHORTEST_INTERVAL BERTH_MILLISECOND
 #define LONGEST_INTERVAL (20 * BERTH_MILLISECOND)
 
@@ -63,7 +64,7 @@ static void examine_stuck(berth_port *port, brt_worker *worker, uint64_t turn, f
     }
     if (blocked) {
         brt_store_relaxed(&worker->blocked_turn, turn);
-        worker->stirred = false;
+        worker->seen_running = false;
         atomic_fetch_add(&port->threads->tiers[worker->tier].replacements, 1);
         found->newly_blocked = true;
         if (port->tracing) {
@@ -79,9 +80,9 @@ static void examine_stuck(berth_port *port, brt_worker *worker, uint64_t turn, f
  * stays blocked. */
 static void examine_blocked(berth_port *port, brt_worker *worker, uint64_t turn)
 {
-    bool stirred = worker->stirred;
-    worker->stirred = !brt_probe_blocked(&worker->probe);
-    if (stirred && worker->stirred) {
+    bool seen_running = worker->seen_running;
+    worker->seen_running = !brt_probe_blocked(&worker->probe);
+    if (seen_running && worker->seen_running) {
         brt_store_relaxed(&worker->blocked_turn, 0);
         if (port->tracing) {
             brt_trace_moment(worker->thread, "woken");
@@ -105,12 +106,13 @@ static void follow_up(watch *self, const brt_worker *worker)
     bool handles = worker->tier == BERTH_TIER_IO;
     berth_time least = handles ? SHORTEST_INTERVAL : BRT_SLOW_BEAT;
     berth_time most = handles && !blocked ? BRT_SLOW_BEAT : LONGEST_INTERVAL;
-    berth_time interval = blocked && worker->stirred ? 0 : (self->now - worker->seen_since) / 4;
+    berth_time interval =
+        blocked && worker->seen_running ? 0 : (self->now - worker->seen_since) / 4;
     look_within(self, interval < least ? least : interval < most ? interval : most);
 }
 
-/* A late thread that is asleep or away needs no next look: it says that it is awake before it reads
- * its pulse, so it will start that again. */
+/* A late thread that is asleep or away need not be looked at again. It marks itself awake before it
+ * reads its pulse, so it will see that the pulse is late, and restart it. */
 static void examine(watch *self, brt_worker *worker, finding *found)
 {
     uint64_t turn = atomic_load(&worker->turn);

@@ -182,8 +182,7 @@ void brt_workers_free(berth_port *port)
     }
 }
 
-/* ---- Hints ----
- * A handler's or job's hints that it is about to block. */
+/* ---- Hints ---- */
 
 void brt_worker_step_aside(brt_worker *worker)
 {

@@ -101,7 +101,8 @@ void brt_child_born(berth_handle *handle, pid_t pid, int pidfd)
     }
 }
 
-/* For a child that another has reaped. Gives false while the kernel is still removing it. */
+/* For a child that the program or the kernel has reaped. Gives false while the kernel is still
+ * removing it. */
 static bool recover_exit(berth_handle *handle, uint64_t *exit)
 {
     pidfd_record record = {.mask = INFO_EXIT};
@@ -166,8 +167,8 @@ berth_status brt_child_usage(berth_handle *handle, berth_usage *usage)
     return child_of(handle)->has_usage ? BERTH_OK : BERTH_NOT_FOUND;
 }
 
-/* No process gets the number of a group that has members. So if one has the number of a child that
- * is gone, the group is empty, and the number is somebody else's. */
+/* The kernel does not reuse the id of a group that has members. So if a process has the id of a
+ * child that is gone, the child's group is empty, and must not be signalled. */
 static int send_by_number(berth_handle *handle, bool descendants, int number)
 {
     update(handle);

@@ -180,7 +180,7 @@ IN_CHILD bool close_listed(long first)
     return size == 0;
 }
 
-/* Also those that the program has not marked to be closed. */
+/* Closes every descriptor from `first` on, whether or not it is marked close-on-exec. */
 IN_CHILD void close_from(long first)
 {
     if (!syscall(SYS_close_range, first, UINT_MAX, 0) || close_listed(first)) {
@@ -336,8 +336,8 @@ IN_CHILD int child_main(void *argument)
     return set_descriptors(argument) ? FAILED : run_program(argument);
 }
 
-/* It exits at once, which leaves the real child to the system. */
-IN_CHILD int go_between_main(void *argument)
+/* It exits at once, so that init adopts the real child. */
+IN_CHILD int intermediate_main(void *argument)
 {
     plan *self = argument;
     brt_launch *launch = self->launch;
@@ -362,11 +362,11 @@ static void reap(pid_t pid)
     }
 }
 
-/* The go-between has no exit signal, so the program's own waits do not see it. */
+/* The intermediate process has no exit signal, so the program's own waits do not see it. */
 static void launch_detached(plan *self)
 {
     pid_t between =
-        clone(go_between_main, self->stacks[0] + STACK_SIZE, CLONE_VM | CLONE_VFORK, self);
+        clone(intermediate_main, self->stacks[0] + STACK_SIZE, CLONE_VM | CLONE_VFORK, self);
     if (between < 0) {
         self->launch->error = errno;
     } else {
@@ -397,7 +397,7 @@ static void launch_child(plan *self)
     }
 }
 
-/* What nohup or a shell's `&` has had this process ignore is not meant for its children either. The
+/* Signals that nohup or a shell's `&` made this process ignore stay ignored in its children. The
  * terminal's keys do not reach another process group anyway. */
 static brt_signal_set signals_to_ignore(const brt_command *command)
 {

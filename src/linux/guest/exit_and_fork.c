@@ -19,7 +19,7 @@
  * been called by a signal handler, on a thread that holds the lock which the watcher needs. */
 #define FLUSH_PATIENCE BERTH_SECOND
 
-/* A peer that has been stalled since the exit began is watched for this long. */
+/* How long the exit waits for a peer that has taken nothing since the exit began. */
 #define SHORTEST_WATCH (100 * BERTH_MILLISECOND)
 
 static berth_time exit_began;

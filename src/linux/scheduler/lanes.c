@@ -168,7 +168,7 @@ void brt_thread_release(brt_sched *sched, brt_sched_thread *thread, brt_lane *la
     sched->listening -= brt_load_relaxed(&thread->idle);
 }
 
-/* The one that it had last, if it can: its timers and connections are there. */
+/* Prefers the lane that the thread had last, since its timers and connections are there. */
 static brt_lane *free_lane_for(const brt_sched *sched, const brt_sched_thread *thread)
 {
     uint32_t count = brt_load_relaxed(&sched->lane_count);
@@ -243,7 +243,8 @@ static brt_sched_thread *highest_idle(const brt_sched *sched, bool listening)
     return NULL;
 }
 
-/* A listener's lane is the last choice, since only the watcher would hear its connections. */
+/* A listening thread's lane is the last choice, since only the watcher would then poll its
+ * connections. */
 static void place_woken(brt_sched *sched)
 {
     while (sched->woken.first) {

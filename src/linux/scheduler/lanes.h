@@ -71,7 +71,7 @@ struct brt_sched_thread {
 
 struct brt_sched {
     /* Read often, and seldom written. */
-    unsigned features; /* first: see sys/features.h */
+    unsigned features; /* first: see brt_port_uses */
     berth_port *port;
     brt_lane **lanes;
     _Atomic uint32_t lane_count;
@@ -181,8 +181,7 @@ static inline void brt_lane_wake(brt_lane *lane)
     }
 }
 
-/* ---- Enqueueing ----
- * Queueing completions, and sharing a backlog. */
+/* ---- Enqueueing ---- */
 
 /* Passes half of the thread's backlog to an idle thread. */
 void brt_share_backlog(brt_sched *sched, brt_sched_thread *thread);

@@ -72,7 +72,8 @@ static void become_idle(brt_sched *sched, brt_sched_thread *thread)
 
 static void listen_on(brt_sched_thread *thread, brt_lane *lane, berth_time deadline)
 {
-    /* The lane's last listener is on its way out, but its next one could sleep here for good. */
+    /* The lane's previous listener is leaving. Only try the lock: its next holder may sleep for
+     * ever. */
     while (!brt_lock_try(&lane->poll_lock)) {
         if (atomic_load(&thread->lane) != lane) {
             return;
@@ -208,7 +209,7 @@ static void sched_poll_free_lanes(brt_sched *sched)
     }
 }
 
-/* With no thread present, nothing is waiting for what a lane could bring. */
+/* Free lanes are polled only while some thread is present to run what they bring. */
 static size_t adopt_free_lanes(brt_sched *sched)
 {
     size_t adopted = 0;
@@ -473,7 +474,7 @@ void brt_sched_rejoin(brt_worker *worker)
     }
 }
 
-/* ---- Joining and leaving ---- */
+/* ---- The scheduler as a whole ---- */
 
 static berth_status equip(brt_sched *sched, uint32_t lanes)
 {

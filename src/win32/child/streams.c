@@ -1,3 +1,4 @@
+/* A child's standard handles, and those that it is passed. */
 #include "child/child.h"
 
 #include "iocp/iocp.h"

@@ -4,8 +4,7 @@
 #include "sys/errors.h"
 #include "sys/platform.h"
 
-/* ---- The end of a session ----
- * The end of the user's session. */
+/* ---- The end of a session ---- */
 
 /* The end of a user's session, by a sign-out or a system shutdown. Windows announces that to a
  * program's top-level windows, so while BERTH_SIGTERM is hooked a thread keeps a hidden one.
@@ -168,7 +167,7 @@ static void session_unwatch(void)
 
 /* ---- Console events ----
  * Signals: the console's control events, each of which arrives on a new thread; and the end of the
- * user's session, which session.c watches for.
+ * user's session, which the window above watches for.
  *
  * The handler is never removed. The system runs handlers under the lock that removal takes, and
  * the handler of a closing console must not return. It passes on the events that are not hooked. */
