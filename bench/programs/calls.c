@@ -7,12 +7,41 @@
 static berth_port *port, *ended;
 static call_chain *chains;
 
+static const char *const child_arguments[] = {CALL_PROGRAM, NULL};
+const berth_process_options calls_child = {.size = sizeof calls_child,
+                                           .arguments = child_arguments};
+
+/* For the kinds in which several calls count as one. */
+static const uint32_t last_steps[CALL_KINDS] = {
+    [CALL_DATAGRAM] = 1, [CALL_LIST] = 3, [CALL_SPAWN] = 2};
+
 static berth_status work(void *key, uint64_t *bytes)
 {
     (void)key;
     *bytes = 0;
     calls_work();
     return BERTH_OK;
+}
+
+static berth_status datagram_step(call_chain *c, berth_ticket *ticket)
+{
+    return c->step ? berth_recv_from(c->file, ticket, c->data, calls.size, &c->addresses[1])
+                   : berth_send_to(c->file, ticket, c->data, calls.size, &c->addresses[0]);
+}
+
+static berth_status list_step(call_chain *c, berth_ticket *ticket)
+{
+    if (c->step == 0)
+        return berth_file_open(port, ticket, c, calls.listed, BERTH_FILE_DIRECTORY);
+    return c->step < 3 ? berth_directory_list(c->file, ticket, c->entries, CALL_LISTED, 0)
+                       : berth_close(c->file, ticket);
+}
+
+static berth_status spawn_step(call_chain *c, berth_ticket *ticket)
+{
+    if (c->step == 0)
+        return berth_process_spawn(port, ticket, c, &calls_child);
+    return c->step == 1 ? berth_process_wait(c->file, ticket) : berth_close(c->file, ticket);
 }
 
 static berth_status call(call_chain *c, berth_ticket *ticket)
@@ -47,6 +76,24 @@ static berth_status call(call_chain *c, berth_ticket *ticket)
         return berth_file_flush_data(c->file, ticket);
     case CALL_TIMER:
         return berth_timer(port, ticket, c, BERTH_MILLISECOND);
+    case CALL_COPY:
+        return undoes ? berth_file_remove(port, ticket, c, at->unused)
+                      : berth_file_copy(port, ticket, c, at->file, at->unused);
+    case CALL_FILE_LOCK:
+        return undoes ? berth_file_unlock(c->file, ticket, 0, 1)
+                      : berth_file_lock(c->file, ticket, 0, 1, 0);
+    case CALL_WATCH:
+        calls_cause(at);
+        return berth_watch_read(c->file, ticket, &c->change, 1);
+    case CALL_SIGNAL:
+        calls_cause(at);
+        return berth_signal_wait(port, ticket, c, at->signal);
+    case CALL_DATAGRAM:
+        return datagram_step(c, ticket);
+    case CALL_LIST:
+        return list_step(c, ticket);
+    case CALL_SPAWN:
+        return spawn_step(c, ticket);
     case CALL_MUTEX:
         return berth_mutex_lock(port, ticket, c, c->mutex);
     case CALL_SEMAPHORE:
@@ -85,12 +132,16 @@ bool calls_go_on(call_chain *c)
 
 static bool goes_on(call_chain *c, const berth_completion *done)
 {
-    bench_check(done->status, "a call failed");
+    if (calls.kind != CALL_LIST || c->step != 2)
+        bench_check(done->status, "a call failed");
+    else if (done->status != BERTH_END_OF_STREAM)
+        bench_fail("a listing did not end");
     if (done->opened)
         c->file = done->opened;
     else if (calls.kind == CALL_MUTEX) /* a coroutine has a guard for that */
         bench_check(berth_mutex_unlock(c->mutex), "cannot unlock");
-    return calls_go_on(c);
+    c->step = c->step < last_steps[calls.kind] ? c->step + 1 : 0;
+    return c->step || calls_go_on(c);
 }
 
 static void on_done(const berth_completion *done)
@@ -103,7 +154,7 @@ static void on_done(const berth_completion *done)
 static BERTH_TASK(keep_calling, call_chain, c)
 {
     do {
-        BERTH_AWAIT(call(c, BERTH_TICKET));
+        BERTH_TRY(call(c, BERTH_TICKET));
     } while (goes_on(c, &BERTH_RESULT));
 }
 BERTH_END
@@ -163,6 +214,38 @@ static uint64_t calls_turn(berth_time end)
     return count;
 }
 
+/* Gives what the call has opened, if anything. */
+static berth_handle *finish(berth_status started)
+{
+    berth_completion batch[BERTH_BATCH_MAX];
+    bench_check(started, "cannot prepare a chain");
+    driver_wait(port, batch);
+    bench_check(batch[0].status, "cannot prepare a chain");
+    berth_port_leave(port);
+    return batch[0].opened;
+}
+
+static void prepare_for_kind(call_chain *c)
+{
+    if (calls.kind == CALL_WATCH) {
+        c->file = finish(berth_watch_open(port, &c->ticket, c, c->paths->file, 0));
+    } else if (calls.kind == CALL_SIGNAL) { /* from its first wait on, the port keeps a signal */
+        berth_status started = berth_signal_wait(port, &c->ticket, c, c->paths->signal);
+        if (!started)
+            calls_cause(c->paths);
+        finish(started);
+    } else if (calls.kind == CALL_DATAGRAM) {
+        bench_check(berth_address_parse(CALL_LOOPBACK, 0, c->addresses), "cannot parse an address");
+        bench_check(berth_udp_open(port, BERTH_IPV4, &c->file), "cannot open a socket");
+        bench_check(berth_bind(c->file, c->addresses), "cannot bind");
+        bench_check(berth_local_address(c->file, c->addresses), "cannot read an address");
+    } else if (calls.kind == CALL_LIST) {
+        c->entries = bench_allocate(CALL_LISTED, sizeof *c->entries);
+    } else {
+        c->file = driver_open_file(port, c->paths->file, BERTH_FILE_READ | BERTH_FILE_WRITE);
+    }
+}
+
 static void prepare_chains(void)
 {
     static berth_mutex mutex;
@@ -178,7 +261,7 @@ static void prepare_chains(void)
         *c = (call_chain){
             .paths = &calls.paths[i], .mutex = &mutex, .semaphore = &semaphore, .event = &event};
         c->data = bench_allocate(calls.size, 1);
-        c->file = driver_open_file(port, c->paths->file, BERTH_FILE_READ | BERTH_FILE_WRITE);
+        prepare_for_kind(c);
         bench_check(berth_channel_create(calls.size, 1, &c->channel), "cannot create a channel");
         if (i < calls.rooms) {
             bench_check(berth_group_open(port, &c->room), "cannot open a room");

@@ -39,6 +39,36 @@ berth::task<> open_and_close(call_chain *c)
     } while (calls_go_on(c));
 }
 
+berth::task<> send_and_receive(call_chain *c)
+{
+    do {
+        co_await berth::send_to(c->file, c->data, calls.size, c->addresses[0]);
+        co_await berth::recv_from(c->file, c->data, calls.size, &c->addresses[1]);
+    } while (calls_go_on(c));
+}
+
+berth::task<> list(call_chain *c)
+{
+    do {
+        berth::handle directory = co_await berth::file_open(calls.listed, BERTH_FILE_DIRECTORY);
+        co_await berth::directory_list(directory.get(), c->entries, CALL_LISTED, 0);
+        auto rest =
+            co_await berth::directory_list(directory.get(), c->entries, CALL_LISTED, 0).attempt();
+        if (rest.status() != BERTH_END_OF_STREAM)
+            bench_fail("a listing did not end");
+        co_await berth::close(std::move(directory));
+    } while (calls_go_on(c));
+}
+
+berth::task<> spawn_and_wait(call_chain *c)
+{
+    do {
+        berth::process child = co_await berth::process_spawn(calls_child);
+        co_await berth::process_wait(child.opened.get());
+        co_await berth::close(std::move(child.opened));
+    } while (calls_go_on(c));
+}
+
 berth::task<> keep_calling(call_chain *c)
 {
     using namespace berth;
@@ -72,6 +102,30 @@ berth::task<> keep_calling(call_chain *c)
         return repeat(c, [=] { return file_flush_data(c->file); });
     case CALL_TIMER:
         return repeat(c, [] { return delay(BERTH_MILLISECOND); });
+    case CALL_COPY:
+        return alternate(
+            c, [=] { return file_copy(at->file, at->unused); },
+            [=] { return file_remove(at->unused); });
+    case CALL_FILE_LOCK:
+        return alternate(
+            c, [=] { return file_lock(c->file, 0, 1, 0); },
+            [=] { return file_unlock(c->file, 0, 1); });
+    case CALL_WATCH:
+        return repeat(c, [=] {
+            calls_cause(at);
+            return watch_read(c->file, &c->change, 1);
+        });
+    case CALL_SIGNAL:
+        return repeat(c, [=] {
+            calls_cause(at);
+            return signal_wait(at->signal);
+        });
+    case CALL_DATAGRAM:
+        return send_and_receive(c);
+    case CALL_LIST:
+        return list(c);
+    case CALL_SPAWN:
+        return spawn_and_wait(c);
     case CALL_MUTEX:
         return repeat(c, [=] { return mutex_lock(c->mutex); });
     case CALL_SEMAPHORE:

@@ -17,8 +17,15 @@ typedef enum call_kind {
     CALL_RESOLVE,
     CALL_READ,
     CALL_WRITE,
-    CALL_FLUSH, /* of a file with nothing to write */
-    CALL_TIMER, /* of 1 ms */
+    CALL_FLUSH,     /* of a file with nothing to write */
+    CALL_TIMER,     /* of 1 ms */
+    CALL_COPY,      /* and remove the copy, by turns */
+    CALL_FILE_LOCK, /* and unlock, by turns */
+    CALL_WATCH,     /* change a file, and read the change */
+    CALL_SIGNAL,    /* send the chain's signal, and wait for it */
+    CALL_DATAGRAM,  /* a socket sends to itself and receives, which counts as one call */
+    CALL_LIST,      /* open, list to the end and close, likewise */
+    CALL_SPAWN,     /* spawn, wait and close, likewise */
     CALL_POST,
     CALL_LOCK, /* a post, after LOCKS_PER_POST short sections under one lock */
     CALL_MUTEX,
@@ -30,13 +37,17 @@ typedef enum call_kind {
 
 typedef enum call_style { CALL_BACKS, CALL_TASKS, CALL_COROUTINES } call_style;
 
-enum { CALL_PATH_SIZE = 4096, CALL_ADDRESSES = 4 };
+enum { CALL_PATH_SIZE = 4096, CALL_ADDRESSES = 4, CALL_LISTED = 16 };
 
 #define CALL_HOST "localhost"
+#define CALL_LOOPBACK "127.0.0.1"
+#define CALL_PROGRAM "/bin/true"
 
 /* A chain's own names: a file of `size` bytes, a link to it, and one that is free. */
 typedef struct call_paths {
     char file[CALL_PATH_SIZE], link[CALL_PATH_SIZE], unused[CALL_PATH_SIZE];
+    int changer; /* for a watch: a descriptor of the file */
+    int signal;
 } call_paths;
 
 typedef struct call_settings {
@@ -44,7 +55,8 @@ typedef struct call_settings {
     uint32_t depth, threads, work, style, size, rooms;
     uint64_t per_look; /* calls between readings of the clock: a power of 2, and at least 2 */
     berth_time turn_end;
-    call_paths *paths; /* for each chain */
+    call_paths *paths;           /* for each chain */
+    char listed[CALL_PATH_SIZE]; /* a directory with CALL_LISTED names */
 } call_settings;
 
 extern call_settings calls;
@@ -61,14 +73,19 @@ static inline bool calls_count(uint64_t *count)
 /* What a job does. */
 void calls_work(void);
 
+/* Changes the chain's file for a watch, or else sends its signal. */
+void calls_cause(const call_paths *paths);
+
 /* The rest is berth-calls' own. */
 
 typedef struct call_chain {
     alignas(128) berth_task task;
     berth_ticket ticket;
     uint64_t count;
+    uint32_t step; /* among several calls that count as one */
     const call_paths *paths;
-    berth_handle *file, *room;
+    berth_handle *file; /* or the watch, socket, directory or child */
+    berth_handle *room;
     berth_channel *channel;
     berth_mutex *mutex; /* one for all the chains, like the next two */
     berth_semaphore *semaphore;
@@ -77,7 +94,11 @@ typedef struct call_chain {
     berth_file_info info;
     berth_address addresses[CALL_ADDRESSES];
     char target[CALL_PATH_SIZE];
+    berth_change change;
+    berth_directory_entry *entries; /* CALL_LISTED of them */
 } call_chain;
+
+extern const berth_process_options calls_child;
 
 /* What follows each call, in every style. Gives false when the chain is to end. */
 bool calls_go_on(call_chain *chain);

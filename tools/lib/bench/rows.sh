@@ -296,7 +296,7 @@ in_styles() {
     local style names=("berth$1" "berth-await$1" "berth-cpp$1")
     turn_ms=50
     for style in 0 1 2; do
-        ours "${names[style]}" berth-calls "$3" "$scratch/calls" --style $style "${@:4}"
+        ours "${names[style]}" berth-calls "$3" "$scratch/calls-${names[style]}" --style $style "${@:4}"
         if [[ $2 ]]; then
             compare efficiency "${names[style]}" "$2$1" '>=' 1
         else
@@ -305,13 +305,14 @@ in_styles() {
     done
 }
 
-# small_calls CALL [ARGUMENT]...: one at a time, and in 64 chains.
+# small_calls CALL [ARGUMENT]...: one at a time, and in 64 chains or `deepest`. Each contender has
+# a folder of its own, so that its watches see no other's changes.
 small_calls() {
     local depth
     pinned=false
-    for depth in 1 64; do
-        peer "libuv-x$depth" uv-calls "$1" "$scratch/calls" --depth $depth "${@:2}"
-        in_styles "-x$depth" libuv "$@" --depth $depth
+    for depth in 1 ${deepest:-64}; do
+        peer "libuv-x$depth" uv-calls "$1" "$scratch/calls-uv-x$depth" --depth "$depth" "${@:2}"
+        in_styles "-x$depth" libuv "$@" --depth "$depth"
     done
 }
 
@@ -406,6 +407,54 @@ row_calls-flush() {
 row_calls-timers() {
     title='Timers of 1 ms'
     small_calls timer
+}
+
+row_calls-copy() {
+    title='Copy a file of 64 B, and remove the copy'
+    small_calls copy --size 64
+}
+
+row_calls-copy-1m() {
+    title='Copy a file of 1 MiB, and remove the copy'
+    small_calls copy --size 1048576
+}
+
+row_calls-file-locks() {
+    title='Lock and unlock a byte of a file'
+    pinned=false
+    peerless_calls file-lock
+}
+
+row_calls-watches() {
+    title='Change a watched file, and read the change'
+    small_calls watch
+}
+
+row_calls-signals() {
+    title='Send a signal and wait for it'
+    local deepest=16 # each chain has a real-time signal
+    small_calls signal
+}
+
+row_calls-datagrams() {
+    title='Send and receive a datagram of 64 B'
+    small_calls datagram --size 64
+}
+
+row_calls-datagrams-16k() {
+    title='Send and receive a datagram of 16 KiB'
+    small_calls datagram --size 16384
+}
+
+row_calls-list() {
+    title='List a directory of 16 names'
+    small_calls list
+}
+
+row_calls-spawn() {
+    title='Spawn /bin/true and wait for it'
+    local deepest=16
+    small_calls spawn
 }
 
 row_calls-posts() {
