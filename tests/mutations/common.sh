@@ -87,8 +87,8 @@ mutation leaving-does-not-flush src/common/threads/workers.c \
     'brt_held_flush(worker);
     port->backend->leave(worker, false);' 'port->backend->leave(worker, false);' \
     by_conformance io_uring 'batches/*when_the_thread_exits'
-mutation gather-takes-a-stopped-send src/common/io/system.h \
-    'next && !next->status ? next' 'next ? next' by_sim
+mutation gather-takes-a-stopped-send src/common/io/stream.h \
+    'next && !next->status &&' 'next &&' by_sim
 mutation gathered-append-is-withdrawn src/common/io/file_transfer.c \
     'op->status = left->size ? op->status : BERTH_OK;' '' by_sim
 mutation late-thread-is-forgotten src/common/threads/watcher.c \

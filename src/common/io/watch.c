@@ -530,10 +530,10 @@ brt_result brt_watch_perform_open(brt_op *op)
 {
     open_args *args = open_args_of(op);
     berth_port *port = brt_op_port(op);
-    brt_watch *watch;
+    brt_watch *watch = NULL;
     berth_status status =
         watch_make(port, args->path, args->flags & BERTH_WATCH_TREE, args->interval, &watch);
-    if (status) {
+    if (!watch) {
         return result_of(status);
     }
     status = brt_handle_attach(port, (brt_identity){.kind = BRT_HANDLE_WATCH}, -1, &args->opened);

@@ -155,11 +155,14 @@ static int find_with_own_groups(const char *name, brt_user *user, char *room)
         return error;
     }
     enum { GROUPS_MAX = 65536 }; /* the kernel's */
-    *user = (brt_user){entry.pw_uid, entry.pw_gid, malloc(GROUPS_MAX * sizeof(gid_t)), GROUPS_MAX};
+    *user = (brt_user){entry.pw_uid, entry.pw_gid, malloc(GROUPS_MAX * sizeof(gid_t)), 0};
     if (!user->groups) {
         return ENOMEM;
     }
-    return getgrouplist(entry.pw_name, user->group, user->groups, &user->group_count) < 0 ? EIO : 0;
+    int count = GROUPS_MAX;
+    error = getgrouplist(entry.pw_name, user->group, user->groups, &count) < 0 ? EIO : 0;
+    user->group_count = count;
+    return error;
 }
 
 /* A numeric user or group need not be in the system's databases. */

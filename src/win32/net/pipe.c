@@ -330,7 +330,7 @@ static DWORD open_other_programs(const wchar_t *path, HANDLE *made)
 /* WaitNamedPipe blocks and cannot be cancelled, so a busy pipe is simply tried again. */
 static brt_result connect_pipe(brt_op *op)
 {
-    brt_pipe_name name;
+    brt_pipe_name name = {0};
     HANDLE pipe;
     DWORD code = pipe_name_of(brt_local_connect_args_of(op)->name, &name);
     if (!code) {
