@@ -17,9 +17,9 @@
 
 #define BRT_TIERS (BERTH_TIER_FILE + 1)
 
-/* A blocked handler is noticed within two beats. Moving the alarm can cost 4 µs in a virtual
- * machine, so shorter ones would take over 1.5% of a processor. */
-#define BRT_BEAT (350 * BERTH_MICROSECOND)
+/* A blocked handler is noticed within two beats. Moving the alarm costs about 5 µs in a virtual
+ * machine, so this is the longest beat that still replaces a handler within 1 ms. */
+#define BRT_BEAT (320 * BERTH_MICROSECOND)
 
 /* For work and file threads, whose short waits are normal and must not wake the watcher. */
 #define BRT_SLOW_BEAT (3 * BERTH_MILLISECOND)
