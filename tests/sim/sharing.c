@@ -18,8 +18,10 @@
 enum { WORKERS_MAX = 64, CHAINS_EACH = 4, ROUNDS = 60, MESSAGE = 64, LINE = 64, LINES = 1 << 13 };
 enum { BUFFERS = 4 * WORKERS_MAX * CHAINS_EACH };
 
-#define HANDLER_TIME (20 * BERTH_MICROSECOND)
-#define JOB_TIME (25 * BERTH_MICROSECOND) /* longer, so that the work threads are busy */
+/* Each worker writes the port's pulses once a beat, however many operations it makes. A round has
+ * up to eight handlers, so that is in two rounds of five, and is not taken for a write by each. */
+#define HANDLER_TIME (BRT_BEAT / 20)
+#define JOB_TIME (BRT_BEAT / 16) /* longer, so that the work threads are busy */
 
 typedef struct seat seat;
 
