@@ -338,7 +338,7 @@ berth_status brt_own_pool_open(berth_port *port)
 void brt_piece_release(void *buffer)
 {
     if (buffer) {
-        brt_block_release(&(brt_block *){(void *)((char *)buffer - offsetof(brt_block, bytes))});
+        brt_block_release(&(brt_block *){brt_block_of(buffer)});
     }
 }
 

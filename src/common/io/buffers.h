@@ -25,6 +25,12 @@ typedef struct brt_block {
     char bytes[];
 } brt_block;
 
+/* The block whose `bytes` begin at that address. */
+static inline brt_block *brt_block_of(void *bytes)
+{
+    return (brt_block *)(void *)((char *)bytes - offsetof(brt_block, bytes));
+}
+
 /* Gives an empty block with room for `size` bytes, or null. */
 brt_block *brt_block_take(berth_port *port, size_t size);
 

@@ -249,15 +249,10 @@ typedef struct chunk {
     berth_shared *shared; /* null if its bytes follow it in the block */
 } chunk;
 
-static brt_block *block_of(void *ticket)
-{
-    return (brt_block *)(void *)((char *)ticket - offsetof(brt_block, bytes));
-}
-
 static void free_chunk(brt_parent *parent, const berth_completion *done)
 {
     (void)parent;
-    brt_block *block = block_of(done->ticket);
+    brt_block *block = brt_block_of(done->ticket);
     berth_shared_release(BERTH_CONTAINER_OF(done->ticket, chunk, ticket)->shared);
     brt_block_release(&block);
 }
@@ -297,7 +292,7 @@ static bool add_to_last_chunk(berth_handle *stream, const message *from)
         (stream->flags & BRT_HANDLE_GAP)) {
         return false;
     }
-    brt_block *block = block_of(op);
+    brt_block *block = brt_block_of(op);
     if (from->shared || ((chunk *)(void *)op)->shared ||
         from->size > block->capacity - block->size) {
         return false;

@@ -178,8 +178,7 @@ brt_next brt_recv_pooled_start(brt_op *op)
 brt_next brt_recv_pooled_advance(brt_op *op, brt_result result)
 {
     if (result.status != BRT_NO_BUFFERS) {
-        brt_step_count(op, result.bytes);
-        return brt_stream_classify(op, result, false);
+        return brt_stream_advance(op, result);
     }
     return op->status ? BRT_OVER : brt_buffer_await(brt_recv_pooled_args_of(op)->pool, op);
 }

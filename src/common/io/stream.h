@@ -166,11 +166,7 @@ void brt_send_clean_up(brt_op *op);
 /* The send of any kind that is next in the queue, unless it has been asked to stop; else null. */
 static inline brt_op *brt_send_behind(const brt_op *op)
 {
-    if (brt_op_state_of(op) != BRT_PENDING) {
-        return NULL; /* it is not in the queue yet */
-    }
-    brt_link *link = brt_list_next(&brt_op_handle(op)->queues[BRT_OUTBOUND], &op->link);
-    brt_op *next = link ? BRT_OP_OF(link) : NULL;
+    brt_op *next = brt_op_next(op);
     return next && !next->status && brt_op_provider(next)->system == &brt_system_send ? next : NULL;
 }
 

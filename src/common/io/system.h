@@ -115,14 +115,21 @@ static inline void brt_backlog_remove(const brt_op *op, uint64_t bytes)
  * those like it that wait behind. It then gives each its part, so that they are over when their
  * turn comes. The home is locked. */
 
-/* The operation next in the list, if it is of the same kind; else null. */
-static inline brt_op *brt_op_behind(const brt_op *op)
+/* The operation next in the list, or null. */
+static inline brt_op *brt_op_next(const brt_op *op)
 {
     if (brt_op_state_of(op) != BRT_PENDING) {
         return NULL; /* it is not on the list yet */
     }
     brt_link *link = brt_list_next(&brt_op_handle(op)->queues[op->queue], &op->link);
-    return link && BRT_OP_OF(link)->provider == op->provider ? BRT_OP_OF(link) : NULL;
+    return link ? BRT_OP_OF(link) : NULL;
+}
+
+/* Likewise, if it is of the same kind. */
+static inline brt_op *brt_op_behind(const brt_op *op)
+{
+    brt_op *next = brt_op_next(op);
+    return next && next->provider == op->provider ? next : NULL;
 }
 
 /* Likewise, unless that has been asked to stop. */
