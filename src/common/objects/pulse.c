@@ -85,11 +85,10 @@ void brt_pulse_allow(brt_worker *worker, size_t steps)
         return;
     }
     berth_time due = brt_load_relaxed(&worker->pulse.due);
-    berth_time now = due == BRT_PULSE_OFF ? 0 : berth_now();
-    berth_time end = now + steps * STEP_TIME;
-    if (now && end >= due) {
+    berth_time needed = steps * STEP_TIME;
+    if (due != BRT_PULSE_OFF && berth_now() + needed >= due) {
         brt_store_relaxed(&worker->pulse.check_turn, 0);
-        set_pulse(worker, end < now + brt_beat_of(worker->tier));
+        set_pulse(worker, needed < 2 * brt_beat_of(worker->tier));
     }
 }
 
