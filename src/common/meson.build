@@ -55,6 +55,7 @@ common_sources = files(
   'io/watch.c',
   'io/watch_marks.c',
   'io/watch_poll.c',
+  'port/exit.c',
   'port/lifetime.c',
   'port/stats.c',
   'task/family.c',

@@ -5,6 +5,7 @@ system_sources = files(
   'sys/process.c',
   'sys/thread_exit.c',
   'sys/threads.c',
+  'guest/exit.c',
   'guest/service.c',
   'guest/signals.c',
   'iocp/queue.c',

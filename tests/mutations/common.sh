@@ -75,6 +75,10 @@ mutation send-after-a-gap-hides-the-reason src/common/core/start.c \
     'brt_hole_status(handle)' 'BERTH_STREAM_BROKEN' by_conformance epoll 'copies/failure_shows_in_sends*'
 mutation shutdown-cuts-off-a-layers-copies src/common/io/linger.c \
     'spare_beneath(handle, true);' '' by_conformance epoll 'copies_exit/arrive_through_a_destroy__two*'
+mutation exit-leaves-copies-unserved src/common/port/exit.c \
+    'need_helper(stream->home.port);' '(void)need_helper;' by_conformance epoll 'standard/copy_outlasts*no_worker*'
+mutation exit-does-not-await-held-sends src/common/port/exit.c \
+    'berth_now() < exit_began + FLUSH_PATIENCE' 'false' by_conformance io_uring 'batches/*outlast_exit'
 mutation copy-joins-across-a-gap src/common/io/send.c \
     '(stream->flags & BRT_HANDLE_GAP)' 'false' by_conformance epoll 'copies/do_not_go_out*'
 mutation begun-send-is-withdrawn src/common/io/send.c \
@@ -116,7 +120,7 @@ mutation wait-returns-a-readiness src/common/io/readiness.c \
     'berth_ticket_init_private(&self->readable' 'berth_ticket_init(&self->readable' \
     by_conformance epoll 'readiness/is_run_by_a_wait*'
 mutation flush-holds-what-it-starts src/common/core/held.c \
-    'holder->flushing || ' '' by_conformance io_uring 'layer/file_behind_a_held_send*'
+    'if (holder->flushing) {' 'if (false) {' by_conformance io_uring 'layer/file_behind_a_held_send*'
 mutation half-closed-layer-does-not-await-delivery src/common/io/layer.c \
     '(!has_hole || wire->state >= BRT_WIRE_FINISHED)' '!has_hole' \
     by_conformance epoll 'same_ending/close_after_a_failed_send*'

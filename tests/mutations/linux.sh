@@ -24,14 +24,10 @@ mutation lock-leaves-its-sleeper src/linux/sys/threads.c \
 # Held steps.
 mutation idle-worker-does-not-flush src/linux/scheduler/scheduler.c \
     'flush_own(thread);' '(void)flush_own;' by_conformance io_uring 'batches/are_what*'
-mutation exit-does-not-await-held-sends src/linux/guest/exit_and_fork.c \
-    'berth_now() < exit_began + FLUSH_PATIENCE' 'false' by_conformance io_uring 'batches/*outlast_exit'
 mutation batch-result-is-not-noted-as-ready src/linux/step/batch.c \
     'brt_store_relaxed(&brt_slot_of(handle)->readiness[0], BRT_READY);' '' by_soak io_uring
-mutation exit-leaves-copies-unserved src/linux/guest/exit_and_fork.c \
-    'need_helper(stream->home.port);' '(void)need_helper;' by_conformance epoll 'copies_exit/arrive_with_no*'
 mutation vain-batched-receive-keeps-its-buffer src/linux/stream/stream.c \
-    $'give_buffer_back(op);\n    return brt_received' '(void)op; return brt_received' by_soak io_uring
+    'return brt_recv_step_ends(op, brt_received(result));' '(void)op; return brt_received(result);' by_soak io_uring
 
 # Handlers that run again after they have blocked.
 mutation woken-handler-is-not-counted src/linux/scheduler/scheduler.c \

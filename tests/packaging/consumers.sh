@@ -96,6 +96,16 @@ through_compiler() {
         same "$(loads_berth "$1" "$folder/consumer" >/dev/null && echo shared || echo static)" "$2"
 }
 
+# exit_waits_for_copies SYSTEM: a DLL's own exit handlers would come too late for that.
+exit_waits_for_copies() {
+    local flags program=$scratch/leaver-$1
+    # shellcheck disable=SC2162 # pkg-config escapes spaces with backslashes
+    read -a flags < <(pkg-config --cflags --libs berth) &&
+        "${TOOL_PREFIX[$1]}gcc" tests/conformance/streams/other_main.c "${flags[@]}" -o "$program" &&
+        loads_berth "$1" "$program" && seq 100000 >"$program.in" &&
+        run_on "$1" "$program" leave alone 1 <"$program.in" | cmp - "$program.in"
+}
+
 # with_cmake SYSTEM OPTION...: configures `folder`, against a copy of the prefix in another place.
 with_cmake() {
     local cross=() moved="$scratch/moved $1"
@@ -222,6 +232,7 @@ part_packaging() {
         check "each header alone as C11 and C++11, $on" headers_stand_alone $system
         check "cc, shared, $on" with_installed $system through_compiler $system shared gcc -std=c11
         check "cc, static, $on" with_installed $system through_compiler $system static gcc -std=c11
+        check "an exit waits for copies, shared, $on" with_installed $system exit_waits_for_copies $system
         check "C++, $on" with_installed $system through_compiler $system shared g++ -std=c++11
         check "CMake, $on" with_installed $system through_cmake $system
     done

@@ -86,17 +86,15 @@ static brt_result receive(sim_record *record, brt_remainder span)
 
 static brt_result receive_pooled(sim_record *record, brt_op *op)
 {
-    brt_recv_pooled_args *args = brt_recv_pooled_args_of(op);
-    void *buffer = brt_buffer_take(args->pool);
-    if (!buffer) {
+    brt_remainder room = brt_recv_room(op);
+    if (!room.first.data) {
         return brt_outcome(BRT_NO_BUFFERS, 0);
     }
     if (sim_one_in(8)) {
-        berth_buffer_release(args->pool, buffer);
-        return brt_outcome(BRT_AGAIN, 0);
+        return brt_recv_step_ends(op, brt_outcome(BRT_AGAIN, 0));
     }
-    record->buffer = args->buffer = buffer;
-    return receive(record, (brt_remainder){{buffer, brt_buffer_size(args->pool)}, NULL, 1});
+    record->buffer = room.first.data;
+    return receive(record, room);
 }
 
 static void check_no_hole(sim_record *record)
@@ -117,9 +115,10 @@ static brt_result transmit(sim_record *record, const brt_op *op)
     if (sim_kind_of(op) == SIM_SEND_FILE && !span_of(op).first.size) {
         const brt_send_file_args *args = brt_send_file_args_of(op);
         sim_native_use(brt_load_relaxed(&args->file->native), 0);
-        SIM_EXPECT(args->offset == record->moved && args->length == record->size - record->moved,
+        SIM_EXPECT(args->offset == record->moved &&
+                       brt_left_of_file(args) == record->size - record->moved,
                    record, "rule 12: the wrong part of the file goes out");
-        count = some_of(args->length);
+        count = some_of(brt_left_of_file(args));
         record->moved += count;
     } else {
         count = some_of(span_size(span_of(op)));
@@ -209,25 +208,14 @@ static brt_result transmit_on_line(sim_line *line, const berth_buffer *buffers, 
     return brt_outcome(BERTH_OK, sent);
 }
 
-static brt_result receive_on_line(sim_line *line, berth_buffer room)
+static brt_result receive_on_line(sim_line *line, const brt_op *op)
 {
-    size_t count = sim_line_gives(line, room.data, some_of(room.size < 32 ? room.size : 32));
-    return brt_outcome(count ? BERTH_OK : BERTH_END_OF_STREAM, count);
-}
-
-static brt_result receive_pooled_on_line(sim_line *line, brt_recv_pooled_args *args)
-{
-    void *buffer = brt_buffer_take(args->pool);
-    if (!buffer) {
+    berth_buffer room = brt_recv_room(op).first;
+    if (!room.data) {
         return brt_outcome(BRT_NO_BUFFERS, 0);
     }
-    brt_result result = receive_on_line(line, (berth_buffer){buffer, brt_buffer_size(args->pool)});
-    if (result.status) {
-        berth_buffer_release(args->pool, buffer);
-    } else {
-        args->buffer = buffer;
-    }
-    return result;
+    size_t count = sim_line_gives(line, room.data, some_of(room.size < 32 ? room.size : 32));
+    return brt_recv_step_ends(op, brt_outcome(count ? BERTH_OK : BERTH_END_OF_STREAM, count));
 }
 
 static brt_result step_on_line(sim_line *line, brt_op *op)
@@ -240,9 +228,8 @@ static brt_result step_on_line(sim_line *line, brt_op *op)
     case SIM_SEND:
         return transmit_on_line(line, (berth_buffer[]){span_of(op).first}, 1);
     case SIM_RECV:
-        return receive_on_line(line, span_of(op).first);
     case SIM_RECV_POOLED:
-        return receive_pooled_on_line(line, brt_recv_pooled_args_of(op));
+        return receive_on_line(line, op);
     default:
         return brt_outcome(BERTH_OK, 0);
     }

@@ -1,6 +1,8 @@
 #include "kinds.h"
 #include "machine.h"
 
+#include "io/stream.h"
+
 struct brt_system_op {
     sim_kind kind;
 };
@@ -9,7 +11,6 @@ const brt_system_op brt_system_accept = {SIM_ACCEPT};
 const brt_system_op brt_system_connect = {SIM_CONNECT};
 const brt_system_op brt_system_local_connect = {SIM_LOCAL_CONNECT};
 const brt_system_op brt_system_recv = {SIM_RECV};
-const brt_system_op brt_system_recv_pooled = {SIM_RECV_POOLED};
 const brt_system_op brt_system_send = {SIM_SEND};
 const brt_system_op brt_system_send_file = {SIM_SEND_FILE};
 const brt_system_op brt_system_half_close = {SIM_HALF_CLOSE};
@@ -52,5 +53,6 @@ sim_kind sim_kind_of(const brt_op *op)
 {
     const brt_provider *provider = brt_op_provider(op);
     SIM_CHECK(provider->system, "%s is not simulated: see kinds.h", provider->name);
-    return provider->system->kind;
+    bool pooled = provider->system == &brt_system_recv && brt_recv_args_of(op)->pool;
+    return pooled ? SIM_RECV_POOLED : provider->system->kind;
 }

@@ -238,7 +238,7 @@ static void poll(seat *own, berth_port *port)
     while (own->submitted_count) {
         brt_op *op = own->submitted[--own->submitted_count];
         if (sim_kind_of(op) == SIM_RECV_POOLED) {
-            brt_recv_pooled_args_of(op)->buffer = brt_buffer_take(trial.pool);
+            brt_recv_room(op);
         }
         brt_op_report(op, brt_outcome(BERTH_OK, MESSAGE));
     }

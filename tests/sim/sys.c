@@ -137,6 +137,11 @@ berth_status brt_forks_watch(void)
     return BERTH_OK; /* there are none */
 }
 
+bool brt_exit_hook(void)
+{
+    return true; /* it does not exit */
+}
+
 void brt_signal_mask_get(brt_signal_mask *mask)
 {
     *mask = false;

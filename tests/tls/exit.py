@@ -22,5 +22,12 @@ class Exit(harness.ExampleTest):
         with mock.patch.dict(os.environ, ASAN_OPTIONS="detect_leaks=0"):
             self.assert_leaves(1, "waited, not connected")
 
+    def test_copies_go_before_openssl_is_freed(self) -> None:
+        with mock.patch.dict(os.environ, ASAN_OPTIONS="detect_leaks=0"):
+            result = self.run_program("--early", "1", "--copy", "1", pki.make("own", issuer=None))
+        code, output, errors = result
+        words = ["kept, connected", "gone, BERTH_OK", "BERTH_OK"]
+        self.assertEqual((code, output.splitlines(), errors), (0, words, ""))
+
 
 harness.main()

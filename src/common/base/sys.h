@@ -55,6 +55,9 @@ void brt_signal_mask_set(const brt_signal_mask *mask);
 berth_status brt_thread_watch_exit(void);
 void brt_thread_exited(void);
 
+/* Adds a handler for exit and quick_exit, which calls brt_exiting. Gives false if it cannot. */
+bool brt_exit_hook(void);
+
 /* A probe lets the watcher ask whether the thread that opened it is blocked. When unsure, the
  * answer is no: a thread that computes or is preempted must not be taken for blocked. */
 berth_status brt_probe_open(brt_probe *probe);

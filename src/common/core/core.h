@@ -91,7 +91,14 @@ void brt_op_report_locked(brt_op *op, brt_result result);
 /* Makes a step that was held. Gives true if that has finished the operation. */
 bool brt_op_make_held_step(brt_op *op);
 
-/* Makes the first step of a locked handle's output, if that is held. */
+/* The first operation of a locked handle's output, if its step is held; else null. */
+static inline brt_op *brt_held_output(const berth_handle *handle)
+{
+    brt_link *first = handle->queues[BRT_OUTBOUND].first;
+    return first && BRT_OP_OF(first)->phase == BRT_HELD ? BRT_OP_OF(first) : NULL;
+}
+
+/* Makes that step, if there is one. */
 void brt_handle_flush(berth_handle *handle);
 
 /* For providers. */

@@ -8,34 +8,6 @@
 #define LIST_TIME (20 * BERTH_MICROSECOND)
 #define TIME_PER_STEP (2 * BERTH_MICROSECOND)
 
-static atomic_bool ending;
-
-/* It does not wait for the lock, whose holder may be waiting for the thread that exits. */
-static void find_unflushed(berth_port *port, void *found)
-{
-    if (!brt_lock_try(&port->workers_lock)) {
-        *(bool *)found = true;
-        return;
-    }
-    BRT_LIST_EACH (link, &port->workers) {
-        *(bool *)found |= atomic_load(&BRT_WORKER_OF(link)->unflushed_lists) != 0;
-    }
-    brt_lock_drop(&port->workers_lock);
-}
-
-bool brt_held_end(void)
-{
-    atomic_store(&ending, true);
-    bool found = false;
-    brt_registry_each(find_unflushed, &found);
-    return !found;
-}
-
-void brt_held_forked(void)
-{
-    atomic_store(&ending, false);
-}
-
 /* The last handle of a list points to itself, since null means that it is on none. */
 static void link_to(berth_handle *handle, berth_handle *next)
 {
@@ -52,7 +24,7 @@ bool brt_hold_step(brt_worker *holder, const brt_op *op)
 {
     berth_handle *handle = brt_op_handle(op);
     /* A step that the worker's own flush starts would be left behind as it sleeps or leaves. */
-    if (holder->flushing || brt_load_relaxed(&ending)) {
+    if (holder->flushing) {
         return false;
     }
     holder->held_until += TIME_PER_STEP;
@@ -63,7 +35,6 @@ bool brt_hold_step(brt_worker *holder, const brt_op *op)
     do {
         link_to(handle, newest);
         if (!newest) {
-            atomic_fetch_add(&holder->unflushed_lists, 1);
             holder->held_until = berth_now() + LIST_TIME;
         }
     } while (!atomic_compare_exchange_strong(&holder->newest_held, &newest, handle));
@@ -109,11 +80,11 @@ static size_t length_of(const berth_handle *handle)
 static brt_op *next_held_op(const berth_handle *handle, const brt_op *after)
 {
     const brt_list *list = &handle->queues[BRT_UNORDERED];
-    brt_link *link = handle->queues[BRT_OUTBOUND].first;
-    if (!after && link && BRT_OP_OF(link)->phase == BRT_HELD) {
-        return BRT_OP_OF(link);
+    if (!after && brt_held_output(handle)) {
+        return brt_held_output(handle);
     }
-    link = after && after->queue == BRT_UNORDERED ? brt_list_next(list, &after->link) : list->first;
+    brt_link *link =
+        after && after->queue == BRT_UNORDERED ? brt_list_next(list, &after->link) : list->first;
     while (link && BRT_OP_OF(link)->phase != BRT_HELD) {
         link = brt_list_next(list, link);
     }
@@ -196,9 +167,6 @@ static void make_steps(brt_worker *worker)
         return;
     }
     berth_handle *handle = reversed(atomic_exchange(&worker->newest_held, NULL));
-    if (!handle) {
-        return;
-    }
     if (brt_here()->serving == worker) {
         brt_pulse_allow(worker, length_of(handle));
     }
@@ -214,7 +182,6 @@ static void make_steps(brt_worker *worker)
         }
         brt_lock_drop(&handle->home.lock);
     }
-    atomic_fetch_sub(&worker->unflushed_lists, 1);
 }
 
 /* A read that misses the cache goes on to the submitter, so that comes last. */

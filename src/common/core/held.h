@@ -62,10 +62,4 @@ static inline bool brt_held_overdue(const brt_worker *worker)
 /* Any thread, with no home locked. */
 void brt_held_flush(brt_worker *worker);
 
-/* For the end of the process: no step is held from then on. Gives true once none is left. */
-bool brt_held_end(void);
-
-/* In a forked child, whose held steps are the parent's. */
-void brt_held_forked(void);
-
 #endif

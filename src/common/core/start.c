@@ -91,11 +91,10 @@ BRT_HOT berth_status begin(berth_handle *handle, brt_op *op, brt_worker *worker)
     bool runs = op->queue == BRT_UNORDERED || (!list->first && brt_queue_open(handle, op->queue));
     brt_trace_op(handle->home.port, op, true);
 
-    bool after_gap = follows_gap(handle, op);
-    if (after_gap) {
+    if (follows_gap(handle, op)) {
         op->status = (uint8_t)brt_hole_status(handle);
     }
-    bool over = runs && (after_gap || brt_op_run(op));
+    bool over = runs && (op->status || brt_op_run(op));
     if (over && op->status) {
         brt_handle_note_failure(handle, op);
     }

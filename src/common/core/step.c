@@ -69,9 +69,8 @@ bool brt_op_make_held_step(brt_op *op)
 
 void brt_handle_flush(berth_handle *handle)
 {
-    brt_link *first = handle->queues[BRT_OUTBOUND].first;
-    if (first && BRT_OP_OF(first)->phase == BRT_HELD) {
-        brt_op_make_held_step(BRT_OP_OF(first));
+    if (brt_held_output(handle)) {
+        brt_op_make_held_step(brt_held_output(handle));
     }
 }
 

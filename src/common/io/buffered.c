@@ -38,7 +38,7 @@ static reader_state *reader_state_of(const void *reader)
 }
 
 typedef struct read_args {
-    brt_recv_pooled_args recv; /* in the end, its `buffer` is the answer */
+    brt_recv_args recv; /* in the end, `into` is the answer */
     reader_state *reader;
 } read_args;
 
@@ -52,23 +52,11 @@ static void take(reader_state *self, size_t size)
     self->scanned = self->scanned > size ? self->scanned - size : 0;
 }
 
-/* Gives back a block that is empty, or mostly so. */
-static void trim(reader_state *self)
-{
-    berth_buffer left = brt_block_contents(self->block);
-    brt_block *smaller = NULL;
-    if ((!left.size || (self->block->capacity > 512 && self->block->capacity / 8 > left.size)) &&
-        brt_block_append(NULL, &smaller, left.data, left.size)) {
-        brt_block_release(&self->block);
-        self->block = smaller;
-    }
-}
-
 static bool give(brt_op *op, char *data, size_t size)
 {
     op->status = BERTH_OK;
     op->done = size;
-    reader_args_of(op)->recv.buffer = data;
+    brt_recv_args_of(op)->into = brt_cursor_over(data, size);
     return true;
 }
 
@@ -147,21 +135,19 @@ static brt_next start_on_stream(brt_op *op)
     if (answer(self, op)) {
         return BRT_OVER;
     }
-    trim(self);
-    return brt_recv_pooled_start(op);
+    brt_block_trim(NULL, &self->block);
+    return brt_recv_start(op);
 }
 
 static brt_next advance(brt_op *op, brt_result result)
 {
     if (result.status) {
-        return brt_recv_pooled_advance(op, result);
+        return brt_recv_advance(op, result);
     }
-    read_args *args = reader_args_of(op);
-    void *buffer = args->recv.buffer;
-    args->recv.buffer = NULL;
+    void *buffer = brt_recv_buffer(op);
     op->progress = 0; /* the system treats the next step as a new receive */
-    bool over = absorb(args->reader, op, buffer, (size_t)result.bytes);
-    berth_buffer_release(args->recv.pool, buffer);
+    bool over = absorb(reader_args_of(op)->reader, op, buffer, (size_t)result.bytes);
+    berth_buffer_release(brt_recv_args_of(op)->pool, buffer);
     return over ? BRT_OVER : BRT_GO_ON;
 }
 
@@ -171,7 +157,7 @@ static brt_next start_on_file(brt_op *op)
     if (answer(self, op)) {
         return BRT_OVER;
     }
-    trim(self);
+    brt_block_trim(NULL, &self->block);
     berth_status status =
         brt_file_source_read(&self->file, self->source, brt_inner(&self->file_read, &self->parent));
     op->phase = BRT_PARKED;
@@ -206,25 +192,14 @@ static void reader_delivered(brt_op *op)
 }
 
 #define READ_STEPS                                                                                 \
-    .name = "read", .describe = brt_recv_pooled_describe, .delivered = reader_delivered,           \
+    .name = "read", .describe = brt_recv_describe, .delivered = reader_delivered,                  \
     .memory = {BRT_IN_PLACE(read_args, reader)}
 
-static const brt_provider stream_provider = {
-    READ_STEPS,
-    .handles = BRT_ON_STREAMS,
-    .queue = BRT_INBOUND,
-    .system = &brt_system_recv_pooled,
-    .start = start_on_stream,
-    .advance = advance,
-    .withdraw = brt_recv_pooled_withdraw,
-};
+static const brt_provider stream_provider = {READ_STEPS, BRT_RECV_STEPS, .start = start_on_stream,
+                                             .advance = advance};
 
-static const brt_provider file_provider = {
-    READ_STEPS,
-    .handles = BRT_ON(FILE),
-    .start = start_on_file,
-    .withdraw = leave_running,
-};
+static const brt_provider file_provider = {READ_STEPS, .handles = BRT_ON(FILE),
+                                           .start = start_on_file, .withdraw = leave_running};
 
 /* Inline reads need no limit, since the receive that refills the buffer goes through the queue. */
 static bool complete_inline(reader_state *self, brt_op *op)
@@ -245,7 +220,7 @@ static bool complete_inline(reader_state *self, brt_op *op)
         .bytes = op->done,
         .status = (berth_status)op->status,
         .handle = source,
-        .buffer = reader_args_of(op)->recv.buffer,
+        .buffer = brt_recv_buffer(op),
     };
     brt_trace_op(port, op, true);
     brt_trace_op(port, op, false);
@@ -280,7 +255,7 @@ static berth_status reader_start(berth_reader *reader, berth_ticket *ticket, wis
     if (!valid || !atomic_compare_exchange_strong(&self->op, &(brt_op *){NULL}, op)) {
         return brt_op_refuse(op, valid ? BERTH_IN_USE : BERTH_INVALID_ARGUMENT);
     }
-    *reader_args_of(op) = (read_args){{.pool = self->pool}, self};
+    *reader_args_of(op) = (read_args){{brt_cursor_over(NULL, 0), self->pool}, self};
     self->wish = (uint8_t)wanted;
     self->amount = amount;
     if (delimiter) {
@@ -324,9 +299,7 @@ static berth_status check_idle(const reader_state *self)
 berth_buffer berth_reader_peek(const berth_reader *reader)
 {
     const reader_state *self = reader_state_of(reader);
-    return check_idle(self) ? (berth_buffer){0}
-                            : (berth_buffer){brt_block_contents(self->block).data,
-                                             brt_block_contents(self->block).size};
+    return brt_block_contents(check_idle(self) ? NULL : self->block);
 }
 
 berth_status berth_reader_consume(berth_reader *reader, size_t size)
@@ -378,9 +351,8 @@ berth_status berth_reader_init(berth_reader *reader, berth_handle *source, berth
 
 typedef struct writer_state {
     berth_handle *stream;
-    atomic_bool flushing;       /* from a flush's start until its delivery */
-    berth_status found_failure; /* the failure that the flush found as it started */
-    brt_lock lock;              /* guards the rest */
+    atomic_bool flushing; /* from a flush's start until its delivery */
+    brt_lock lock;        /* guards the rest */
     berth_status failure;
     size_t limit;
     brt_block *filling, *sending;
@@ -414,16 +386,10 @@ static void admitted(brt_op *op)
     brt_lock_take(&self->lock);
     berth_buffer bytes = brt_block_contents(self->sending = self->filling);
     self->filling = NULL;
-    self->found_failure = self->failure;
+    op->status = (uint8_t)self->failure;
     brt_lock_drop(&self->lock);
-    writer_args_of(op)->send = (brt_send_args){brt_cursor_over(bytes.data, bytes.size), bytes.size};
-    brt_send_admitted(op);
-}
-
-static brt_next writer_start(brt_op *op)
-{
-    berth_status found_failure = writer_args_of(op)->writer->found_failure;
-    return found_failure ? brt_op_end(op, found_failure, 0) : brt_send_start(op);
+    writer_args_of(op)->send = (brt_send_args){bytes.size, brt_cursor_over(bytes.data, bytes.size)};
+    brt_output_admitted(op);
 }
 
 static void clean_up(brt_op *op)
@@ -439,7 +405,7 @@ static void clean_up(brt_op *op)
     }
     brt_block_release(&self->sending);
     brt_lock_drop(&self->lock);
-    brt_send_clean_up(op);
+    brt_output_clean_up(op);
 }
 
 static void writer_delivered(brt_op *op)
@@ -452,7 +418,6 @@ static const brt_provider writer_provider = {
     .traits = BRT_OUTPUT_TRAITS,
     BRT_SEND_STEPS,
     .admitted = admitted,
-    .start = writer_start,
     .clean_up = clean_up,
     .delivered = writer_delivered,
     .memory = {BRT_IN_PLACE(flush_args, writer)},

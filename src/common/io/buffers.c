@@ -132,6 +132,17 @@ bool brt_block_append(berth_port *port, brt_block **block, const void *data, siz
     return true;
 }
 
+void brt_block_trim(berth_port *port, brt_block **block)
+{
+    berth_buffer left = brt_block_contents(*block);
+    brt_block *smaller = NULL;
+    if ((!left.size || ((*block)->capacity > 512 && (*block)->capacity / 8 > left.size)) &&
+        brt_block_append(port, &smaller, left.data, left.size)) {
+        brt_block_release(block);
+        *block = smaller;
+    }
+}
+
 /* ---- Buffer pools ----
  * A buffer can come back under any lock, so waiting operations are started again by way of the
  * port's queue.

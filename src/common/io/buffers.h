@@ -41,6 +41,9 @@ void brt_block_release(brt_block **block);
 bool brt_block_reserve(berth_port *port, brt_block **block, size_t more);
 bool brt_block_append(berth_port *port, brt_block **block, const void *data, size_t size);
 
+/* Gives back `*block` if it is empty, and replaces it with a smaller one if it is mostly so. */
+void brt_block_trim(berth_port *port, brt_block **block);
+
 /* What is in a block, which may be null. */
 static inline berth_buffer brt_block_contents(brt_block *block)
 {
@@ -67,7 +70,7 @@ static inline void brt_block_add(brt_block *block, const berth_buffer *parts, si
  * are blocks of BRT_PIECE bytes, so it runs out only when memory does, and nobody waits for it. */
 berth_status brt_own_pool_open(berth_port *port);
 
-/* Gives back a buffer of that pool's, or null. */
+/* Gives back a block by its `bytes`, such as a buffer of that pool's; or null. */
 void brt_piece_release(void *buffer);
 
 berth_port *brt_buffer_pool_port(const berth_buffer_pool *pool);

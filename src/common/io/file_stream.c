@@ -4,50 +4,17 @@
 
 /* ---- Sending a file ---- */
 
-static uint64_t left_of(const brt_op *op)
-{
-    return brt_send_file_args_of(op)->head.size + brt_send_file_args_of(op)->length;
-}
-
-static bool has_more(const brt_op *op)
-{
-    return left_of(op) || (brt_op_handle(op)->flags & BRT_HANDLE_BUFFERED);
-}
-
-static void admitted(brt_op *op)
-{
-    brt_op_handle(op)->backlog += left_of(op);
-}
-
-static void clean_up(brt_op *op)
-{
-    if (op->status) {
-        brt_output_failed(op, left_of(op));
-    }
-}
-
-static brt_next start(brt_op *op)
-{
-    berth_status breakage = brt_stream_breakage(brt_op_handle(op));
-    if (breakage && !op->done) {
-        return brt_op_end(op, breakage, 0);
-    }
-    return has_more(op) ? brt_step_begun(op, brt_transport_of(op)->send_file(op)) : BRT_OVER;
-}
-
 static brt_next advance(brt_op *op, brt_result result)
 {
     brt_send_file_args *args = brt_send_file_args_of(op);
-    uint64_t bytes = brt_step_count(op, result.bytes);
+    uint64_t bytes = result.bytes == BERTH_BYTES_UNKNOWN ? 0 : result.bytes;
+    BRT_ASSERT(bytes <= args->left);
     size_t of_head = bytes < args->head.size ? (size_t)bytes : args->head.size;
     if (of_head) {
         args->head = (berth_buffer){(char *)args->head.data + of_head, args->head.size - of_head};
     }
-    BRT_ASSERT(bytes - of_head <= args->length);
     args->offset += bytes - of_head;
-    args->length -= bytes - of_head;
-    brt_stream_dequeue(brt_op_handle(op), bytes);
-    return brt_stream_classify(op, result, has_more(op));
+    return brt_output_advance(op, result);
 }
 
 static void delivered(brt_op *op)
@@ -58,14 +25,12 @@ static void delivered(brt_op *op)
 static const brt_provider send_file_provider = {
     .name = "send_file",
     .handles = BRT_ON(TCP) | BRT_ON(LAYER),
-    .queue = BRT_OUTBOUND,
     .traits = BRT_OUTPUT_TRAITS,
-    BRT_STREAM_STEPS(brt_system_send_file),
-    .admitted = admitted,
-    .start = start,
+    BRT_OUTPUT_STEPS(brt_system_send_file),
+    .admitted = brt_output_admitted,
     .advance = advance,
     .delivered = delivered,
-    .clean_up = clean_up,
+    .clean_up = brt_output_clean_up,
     .memory = {BRT_COPIED(brt_send_file_args, head)},
 };
 
@@ -98,7 +63,7 @@ berth_status berth_send_file(berth_handle *stream, berth_ticket *ticket, const v
         return brt_op_refuse(op, status);
     }
     *brt_send_file_args_of(op) =
-        (brt_send_file_args){{(void *)head, head_size}, file, offset, length};
+        (brt_send_file_args){head_size + length, {(void *)head, head_size}, file, offset};
     status = brt_start_on_handle(stream, op, BERTH_OK);
     if (status) {
         berth_handle_release(file); /* refused or done inline, so it is never delivered */

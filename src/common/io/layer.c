@@ -45,13 +45,10 @@ struct berth_wire {
     brt_ending handshake;
     berth_status (*blocking_call)(void *state); /* from when it is asked for until it is over */
 
-    berth_buffer input; /* in `kept`, or for a moment in the pool's buffer */
-    brt_block *kept;
+    brt_block *input;     /* that the layer has yet to consume, or null */
     brt_ending input_end; /* of the stream beneath */
     brt_ending read_end;  /* of what the layer gives */
     bool has_read;        /* the program has had a byte, or the end */
-    bool has_peeked;
-    char peeked;
 
     bool has_written;
     brt_block *output;  /* written, and not yet being sent */
@@ -116,21 +113,19 @@ static size_t least(uint64_t a, size_t b)
 
 berth_buffer berth_wire_input(const berth_wire *wire)
 {
-    return wire ? wire->input : (berth_buffer){0};
+    return brt_block_contents(wire ? wire->input : NULL);
 }
 
 berth_status berth_wire_consume(berth_wire *wire, size_t size)
 {
-    if (!wire || size > wire->input.size) {
+    if (!wire || size > berth_wire_input(wire).size) {
         return BERTH_INVALID_ARGUMENT;
     }
-    if (size == wire->input.size) {
-        brt_block_release(&wire->kept);
-    } else if (wire->kept) {
-        wire->kept->start += size;
+    if (size == berth_wire_input(wire).size) {
+        brt_block_release(&wire->input);
+    } else {
+        wire->input->start += size;
     }
-    size_t left = wire->input.size - size;
-    wire->input = (berth_buffer){left ? (char *)wire->input.data + size : NULL, left};
     return BERTH_OK;
 }
 
@@ -189,23 +184,11 @@ static bool flush(berth_wire *wire)
     return went;
 }
 
-/* Puts `more` after the input, and all of it in the wire's own memory. */
-static void keep_input(berth_wire *wire, berth_buffer more)
-{
-    berth_buffer input = wire->kept ? (berth_buffer){0} : wire->input;
-    if (!brt_block_append(port_of(wire), &wire->kept, input.data, input.size) ||
-        !brt_block_append(port_of(wire), &wire->kept, more.data, more.size)) {
-        brt_block_release(&wire->kept);
-        wire->input_end = (brt_ending){BERTH_NO_MEMORY, 0};
-    }
-    wire->input = brt_block_contents(wire->kept);
-}
-
 /* The layer needs more input. Gives BERTH_OK if that may come, or else how the stream has ended. */
 static brt_ending await_input(berth_wire *wire)
 {
     bool shaking = wire->state == BRT_WIRE_SHAKING;
-    if (wire->input.size > BERTH_WIRE_INPUT_MAX) {
+    if (berth_wire_input(wire).size > BERTH_WIRE_INPUT_MAX) {
         return (brt_ending){BERTH_TOO_LARGE, 0};
     }
     if (!brt_inner_busy(&wire->receive) && !wire->input_end.status &&
@@ -215,7 +198,7 @@ static brt_ending await_input(berth_wire *wire)
         wire->input_end.status = brt_recv_piece(wire->base.beneath, ticket);
     }
     bool cut = wire->input_end.status == BERTH_END_OF_STREAM &&
-               (shaking || wire->layer->finish || wire->input.size);
+               (shaking || wire->layer->finish || wire->input);
     return cut ? (brt_ending){BERTH_STREAM_CUT, 0} : wire->input_end;
 }
 
@@ -223,19 +206,11 @@ static brt_ending await_input(berth_wire *wire)
  * them, so one that is stopped has taken nothing. */
 
 /* Gives 0 if the layer needs more input, or has ended. */
-static size_t read_some(berth_wire *wire, char *data, size_t size)
+static size_t read_some(berth_wire *wire, berth_buffer room)
 {
-    if (wire->has_peeked) {
-        wire->has_peeked = false;
-        *data = wire->peeked;
-        return 1;
-    }
-    if (wire->state == BRT_WIRE_SHAKING || wire->read_end.status) {
-        return 0;
-    }
     size_t count = 0;
-    berth_status status = wire->layer->read(wire->layer_state, wire, data, size, &count);
-    wire->read_end.status = count > size ? BERTH_INVALID_ARGUMENT : checked(status);
+    berth_status status = wire->layer->read(wire->layer_state, wire, room.data, room.size, &count);
+    wire->read_end.status = count > room.size ? BERTH_INVALID_ARGUMENT : checked(status);
     return wire->read_end.status ? 0 : count;
 }
 
@@ -243,13 +218,10 @@ static size_t read_some(berth_wire *wire, char *data, size_t size)
 static brt_result read_into(berth_wire *wire, brt_cursor into)
 {
     uint64_t total = 0;
-    for (size_t count = 1; count && !brt_cursor_at_end(&into); total += count) {
-        berth_buffer room = brt_cursor_remainder(&into).first;
-        count = read_some(wire, room.data, room.size);
+    for (size_t count = !wire->read_end.status; count && !brt_cursor_at_end(&into);
+         total += count) {
+        count = read_some(wire, brt_cursor_remainder(&into).first);
         brt_cursor_advance(&into, count);
-    }
-    if (wire->state == BRT_WIRE_SHAKING) {
-        return waits;
     }
     flush(wire);
     if (!total && !wire->read_end.status) {
@@ -261,28 +233,17 @@ static brt_result read_into(berth_wire *wire, brt_cursor into)
                                    : waits;
 }
 
+/* Only the layer knows whether it has bytes to give, so it is not asked until there is a buffer. */
 static brt_result recv_step(brt_op *op)
 {
-    return read_into(wire_for(op), brt_recv_args_of(op)->into);
-}
-
-/* If the pool has no buffer, one byte is read ahead, so that the receive waits for a buffer only
- * once there is data. */
-static brt_result recv_pooled_step(brt_op *op)
-{
     berth_wire *wire = wire_for(op);
-    brt_recv_pooled_args *args = brt_recv_pooled_args_of(op);
-    void *buffer = brt_buffer_take(args->pool);
-    brt_result result =
-        read_into(wire, buffer ? brt_cursor_over(buffer, brt_buffer_size(args->pool))
-                               : brt_cursor_over(&wire->peeked, 1));
-    if (result.status) {
-        berth_buffer_release(args->pool, buffer);
-        return result;
+    if (wire->state == BRT_WIRE_SHAKING) {
+        return waits;
     }
-    args->buffer = buffer;
-    wire->has_peeked = !buffer;
-    return buffer ? result : brt_outcome(BRT_NO_BUFFERS, 0);
+    if (!brt_recv_room(op).first.data && !wire->read_end.status) {
+        return brt_outcome(BRT_NO_BUFFERS, 0);
+    }
+    return brt_recv_step_ends(op, read_into(wire, brt_recv_args_of(op)->into));
 }
 
 /* Sending. The layer cannot give bytes back, so they count as sent once it has them. But while the
@@ -354,34 +315,30 @@ static brt_result output_turn(const berth_wire *wire)
     return busy && !ending.status ? waits : result_of(ending);
 }
 
+static brt_result send_file_step(berth_wire *wire, const brt_send_file_args *args)
+{
+    if (!brt_left_of_file(args) || args->head.size >= BATCH) {
+        return write_buffers(wire, &args->head, 1);
+    }
+    size_t size = least(args->left, BATCH);
+    if (!brt_block_reserve(port_of(wire), &wire->staged, size)) {
+        return brt_outcome(BERTH_NO_MEMORY, 0);
+    }
+    brt_block_add(wire->staged, &args->head, 1);
+    berth_file_read(args->file, brt_inner(&wire->other, &wire->base.parent),
+                    wire->staged->bytes + args->head.size, size - args->head.size, args->offset);
+    return waits;
+}
+
 static brt_result send_step(brt_op *op)
 {
     berth_wire *wire = wire_for(op);
     brt_result result = output_turn(wire);
     berth_buffer buffers[BRT_GATHER_MAX];
     return result.status ? result
-                         : write_buffers(wire, buffers, brt_send_gather(op, buffers, BATCH));
-}
-
-static brt_result send_file_step(brt_op *op)
-{
-    berth_wire *wire = wire_for(op);
-    const brt_send_file_args *args = brt_send_file_args_of(op);
-    brt_result result = output_turn(wire);
-    if (result.status) {
-        return result;
-    }
-    if (!args->length || args->head.size >= BATCH) {
-        return write_buffers(wire, &args->head, 1);
-    }
-    size_t size = least(args->length, BATCH - args->head.size);
-    if (!brt_block_reserve(port_of(wire), &wire->staged, args->head.size + size)) {
-        return brt_outcome(BERTH_NO_MEMORY, 0);
-    }
-    brt_block_append(port_of(wire), &wire->staged, args->head.data, args->head.size);
-    berth_file_read(args->file, brt_inner(&wire->other, &wire->base.parent),
-                    wire->staged->bytes + args->head.size, size, args->offset);
-    return waits;
+           : brt_op_provider(op)->system == &brt_system_send_file
+               ? send_file_step(wire, brt_send_file_args_of(op))
+               : write_buffers(wire, buffers, brt_send_gather(op, buffers, BATCH));
 }
 
 /* The file's close cancels the read but waits for the send, so that step is made again. A failure
@@ -494,8 +451,7 @@ static brt_next close_step(brt_op *op)
     }
     brt_close_plan beneath = plan_beneath(wire, *plan, whole);
     if (wire->output && !wire->write_end.status && beneath.spared &&
-        brt_send_unlimited_copy(wire->base.beneath,
-                                (berth_buffer){wire->output->bytes, wire->output->size}) ==
+        brt_send_unlimited_copy(wire->base.beneath, brt_block_contents(wire->output)) ==
             BERTH_NO_MEMORY) {
         brt_handle_fail(wire->handle, BERTH_NO_MEMORY);
     }
@@ -513,7 +469,7 @@ static void on_closed_beneath(berth_wire *wire, const berth_completion *done)
     if (!gone && !wire->handle->failure) {
         brt_op_end(op, done->status, done->native_error);
     }
-    brt_block_release(&wire->kept);
+    brt_block_release(&wire->input);
     brt_block_release(&wire->output);
     if (wire->layer->release) {
         wire->layer->release(wire->layer_state);
@@ -527,9 +483,7 @@ static void on_closed_beneath(berth_wire *wire, const berth_completion *done)
 
 static const brt_transport wire_transport = {
     .recv = recv_step,
-    .recv_pooled = recv_pooled_step,
     .send = send_step,
-    .send_file = send_file_step,
     .half_close = half_close_step,
     .withdraw = withdraw,
     .close = close_step,
@@ -656,16 +610,19 @@ static void on_called(berth_wire *wire, const berth_completion *done)
     }
 }
 
+/* A piece is a block, so the first becomes the input as it is. */
 static void on_received(berth_wire *wire, const berth_completion *done)
 {
-    berth_buffer arrived = {done->buffer, (size_t)done->bytes};
-    if (done->status) {
-        wire->input_end = (brt_ending){done->status, done->native_error};
-    } else if (wire->input.size) {
-        keep_input(wire, arrived);
-    } else {
-        wire->input = arrived;
+    wire->input_end = (brt_ending){done->status, done->native_error};
+    if (!done->status && !wire->input) {
+        wire->input = brt_block_of(done->buffer);
+        wire->input->size = (size_t)done->bytes;
+        return;
     }
+    if (!brt_block_append(port_of(wire), &wire->input, done->buffer, (size_t)done->bytes)) {
+        wire->input_end.status = BERTH_NO_MEMORY;
+    }
+    brt_piece_release(done->buffer);
 }
 
 static void wire_resume(brt_parent *parent, const berth_completion *done)
@@ -684,30 +641,12 @@ static void wire_resume(brt_parent *parent, const berth_completion *done)
     if (!closed) {
         wire_advance(wire);
     }
-    if (wire->input.size && !wire->kept) {
-        keep_input(wire, (berth_buffer){0});
-    }
-    brt_piece_release(done->buffer);
+    brt_block_trim(port_of(wire), &wire->input);
 }
 
 /* ---- Opening ---- */
 
 #define DEFAULT_HANDSHAKE_TIMEOUT (10 * BERTH_SECOND)
-
-static berth_status make_wire(berth_port *port, const berth_layer_options *options,
-                              berth_wire **made)
-{
-    berth_wire *wire = calloc(1, sizeof *wire);
-    if (!wire || !brt_block_append(port, &wire->kept, options->received, options->received_size)) {
-        free(wire);
-        return BERTH_NO_MEMORY;
-    }
-    wire->input = brt_block_contents(wire->kept);
-    wire->deadline = brt_deadline_after(options->handshake_timeout ? options->handshake_timeout
-                                                                   : DEFAULT_HANDSHAKE_TIMEOUT);
-    *made = wire;
-    return BERTH_OK;
-}
 
 static berth_status cover(berth_handle *stream, berth_handle *layered)
 {
@@ -726,18 +665,22 @@ static berth_status cover(berth_handle *stream, berth_handle *layered)
     return brt_handle_unlock_with(stream, BERTH_OK);
 }
 
-static berth_status attach(berth_wire *wire, berth_handle *stream)
+static berth_status attach(berth_wire *wire, berth_handle *stream,
+                           const berth_layer_options *options)
 {
-    brt_identity is = {.kind = BRT_HANDLE_LAYER, .family = stream->is.family};
-    berth_status status =
-        brt_handle_attach(stream->home.port, is, (berth_native)&wire->base, &wire->handle);
-    if (status) {
-        return status;
+    berth_port *port = stream->home.port;
+    if (!brt_block_append(port, &wire->input, options->received, options->received_size)) {
+        return BERTH_NO_MEMORY;
     }
-    status = cover(stream, wire->handle);
-    if (status) {
+    brt_identity is = {.kind = BRT_HANDLE_LAYER, .family = stream->is.family};
+    berth_status status = brt_handle_attach(port, is, (berth_native)&wire->base, &wire->handle);
+    status = status ? status : cover(stream, wire->handle);
+    if (status && wire->handle) {
         brt_handle_note_closed(wire->handle);
         brt_handle_free(wire->handle);
+    }
+    if (status) {
+        brt_block_release(&wire->input);
     }
     return status;
 }
@@ -745,6 +688,8 @@ static berth_status attach(berth_wire *wire, berth_handle *stream)
 berth_status berth_layer_open(berth_handle *stream, const berth_layer *layer, void *state,
                               const berth_layer_options *options, berth_handle **layered)
 {
+    /* The newest exit handler runs first, and copies need the layer's library, such as OpenSSL. */
+    static atomic_bool exit_hooked;
     berth_layer_options settled;
     berth_layer known;
     berth_status status = brt_may_open(berth_handle_port(stream), layered);
@@ -753,14 +698,10 @@ berth_status berth_layer_open(berth_handle *stream, const berth_layer *layer, vo
     status = status ? status
                     : brt_unless(layer && layer->size >= sizeof known && known.read &&
                                  known.write && (settled.received || !settled.received_size));
-    berth_wire *wire = NULL;
-    status = status ? status : make_wire(stream->home.port, &settled, &wire);
+    status = status ? status : brt_exit_hook_once(&exit_hooked);
+    berth_wire *wire = status ? NULL : calloc(1, sizeof *wire);
+    status = status ? status : wire ? attach(wire, stream, &settled) : BERTH_NO_MEMORY;
     if (status) {
-        return status;
-    }
-    status = attach(wire, stream);
-    if (status) {
-        brt_block_release(&wire->kept);
         free(wire);
         return status;
     }
@@ -768,11 +709,11 @@ berth_status berth_layer_open(berth_handle *stream, const berth_layer *layer, vo
     berth_port *port = handle->home.port;
     brt_worker *worker = brt_port_ref(port);
     brt_lock_take(&handle->home.lock);
-    wire->base.transport = &wire_transport;
-    wire->base.beneath = stream;
-    wire->base.parent = (brt_parent){{&handle->home}, wire_resume, false};
+    wire->base = (brt_overlay){&wire_transport, stream, .parent = {{&handle->home}, wire_resume}};
     wire->layer = layer;
     wire->layer_state = state;
+    wire->deadline = brt_deadline_after(settled.handshake_timeout ? settled.handshake_timeout
+                                                                  : DEFAULT_HANDSHAKE_TIMEOUT);
     *layered = handle;
     wire_advance(wire);
     brt_lock_drop(&handle->home.lock);

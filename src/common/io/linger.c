@@ -44,7 +44,7 @@ static bool discards_input(const berth_handle *handle, const brt_close_plan *pla
 
 bool brt_patience_lasts(brt_patience *self, berth_handle *stream, berth_time now)
 {
-    uint64_t unsent = stream->backlog + brt_stream_undelivered(stream);
+    uint64_t unsent = brt_stream_unsent(stream);
     self->moved_at = self->unsent && unsent != self->unsent ? now : self->moved_at;
     self->unsent = unsent;
     return now - self->moved_at < BRT_CLOSE_PATIENCE && now - self->began < BRT_CLOSE_TIME_MAX;

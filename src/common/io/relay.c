@@ -24,7 +24,6 @@
 
 typedef struct relay {
     brt_parent parent;
-    brt_block *block; /* that the record is in */
     brt_op *op;
     berth_handle *from, *to;
     berth_ticket transfer, watch, timer;
@@ -34,9 +33,9 @@ typedef struct relay {
     uint64_t unsent; /* at the last look; it changes as a peer reads */
 
     bool sending; /* what `transfer` does */
-    void *piece;  /* from the pool, unless it is in one of the next two */
+    void *piece;  /* from the pool, unless it is spliced or the file's */
+    bool spliced;
     brt_file_source file;
-    brt_spliced spliced;
     unsigned splice_credit; /* how many more small pieces are spliced */
 
     uint64_t sent;
@@ -142,18 +141,19 @@ static const brt_splicer *splicer_of(const relay *self)
 static void receive(relay *self)
 {
     berth_ticket *ticket = brt_inner(&self->transfer, &self->parent);
+    self->spliced = self->splice_credit;
     check_started(
         self, brt_is_file_source(self->from) ? brt_file_source_read(&self->file, self->from, ticket)
-              : self->splice_credit ? splicer_of(self)->receive(self->from, ticket, &self->spliced)
-                                    : brt_recv_piece(self->from, ticket));
+              : self->spliced ? brt_start_plain(self->from, ticket, splicer_of(self)->receive)
+                              : brt_recv_piece(self->from, ticket));
 }
 
 static void on_sent(relay *self, const berth_completion *done)
 {
     self->sending = false;
     self->sent = done->bytes == BERTH_BYTES_UNKNOWN ? done->bytes : self->sent + done->bytes;
-    if (self->spliced.holder) {
-        splicer_of(self)->release(port_of(self), &self->spliced);
+    if (self->spliced) {
+        splicer_of(self)->release(port_of(self), self->piece, !done->status);
     } else if (self->file.block) {
         brt_block_release(&self->file.block);
     } else {
@@ -170,8 +170,8 @@ static void send_piece(relay *self, size_t size)
     berth_completion done = {0};
     berth_ticket *ticket = berth_with_inline(brt_inner(&self->transfer, &self->parent), &done);
     self->sending = true;
-    berth_status status = self->piece ? berth_send(self->to, ticket, self->piece, size)
-                                      : splicer_of(self)->send(self->to, ticket, &self->spliced);
+    berth_status status =
+        (self->spliced ? splicer_of(self)->send : berth_send)(self->to, ticket, self->piece, size);
     if (status) {
         done.status = status == BERTH_DONE ? done.status : BERTH_CANCELLED;
         on_sent(self, &done);
@@ -195,18 +195,13 @@ static void on_received(relay *self, berth_completion done)
         choose_next_way(self, done.bytes);
         self->piece = done.buffer;
         send_piece(self, (size_t)done.bytes);
-    } else if (done.status == BERTH_NOT_SUPPORTED && self->splice_credit) {
+    } else if (done.status == BERTH_NOT_SUPPORTED && self->spliced) {
         self->splice_credit = 0;
     } else if (done.status == BERTH_END_OF_STREAM) {
         end_with(self, BERTH_OK, 0);
     } else {
         end_with(self, done.status, done.native_error);
     }
-}
-
-static uint64_t unsent_on(berth_handle *stream)
-{
-    return stream->backlog + brt_stream_undelivered(stream);
 }
 
 /* Traffic in the opposite relay keeps this one from being idle too. */
@@ -221,7 +216,8 @@ static void note_movement(relay *self)
 
 static void look_for_idleness(relay *self)
 {
-    uint64_t unsent = unsent_on(self->to) + (opposite_of(self) ? unsent_on(self->from) : 0);
+    uint64_t unsent =
+        brt_stream_unsent(self->to) + (opposite_of(self) ? brt_stream_unsent(self->from) : 0);
     if (unsent != self->unsent) {
         note_movement(self);
     } else if (berth_now() - self->moved_at >= self->idle_timeout) {
@@ -301,7 +297,7 @@ static void conclude(relay *self)
     self->to->flags |= self->dropped ? BRT_HANDLE_BROKEN : 0;
     op->done = self->sent;
     brt_op_end(op, status, self->native_error);
-    brt_block_release(&(brt_block *){self->block});
+    brt_piece_release(self);
     brt_op_conclude(op);
 }
 
@@ -326,7 +322,7 @@ static brt_next start(brt_op *op)
 {
     relay *self = args_of(op)->relay;
     if (find(self->from, &provider)) {
-        brt_block_release(&(brt_block *){self->block});
+        brt_piece_release(self);
         return brt_op_end(op, BERTH_IN_USE, 0);
     }
     args_of(op)->to = self->to;
@@ -385,7 +381,7 @@ berth_status berth_relay(berth_handle *from, berth_ticket *ticket, berth_handle 
         return brt_op_refuse(op, status ? status : BERTH_NO_MEMORY);
     }
     relay *self = (relay *)(void *)block->bytes;
-    *self = (relay){.block = block, .op = op, .from = from, .to = to, .idle_timeout = idle_timeout};
+    *self = (relay){.op = op, .from = from, .to = to, .idle_timeout = idle_timeout};
     *args_of(op) = (relay_args){.relay = self};
     status = begin(self);
     if (status) {

@@ -9,20 +9,15 @@
 /* Whether a locked stream is at either end of a relay. */
 bool brt_is_relayed(const berth_handle *stream);
 
-typedef struct brt_spliced {
-    void *holder;  /* the backend's; null unless it has bytes that are yet to be sent */
-    uint64_t size; /* how many */
-} brt_spliced;
-
 typedef struct brt_splicer {
     bool (*suits)(const berth_handle *from, const berth_handle *to);
-    /* A starting call. It completes with BERTH_NOT_SUPPORTED, and has taken nothing, whenever an
-     * ordinary receive is to be made instead. That includes the end of the stream. */
-    berth_status (*receive)(berth_handle *from, berth_ticket *ticket, brt_spliced *piece);
-    /* A starting call, with the rules of berth_send. */
-    berth_status (*send)(berth_handle *to, berth_ticket *ticket, brt_spliced *piece);
-    /* Empties a piece that has a holder, whether or not it was sent. */
-    void (*release)(berth_port *port, brt_spliced *piece);
+    /* It has no arguments, and its `buffer` stands for the piece. It completes with
+     * BERTH_NOT_SUPPORTED, and has taken nothing, whenever an ordinary receive is to be made
+     * instead. That includes the end of the stream. */
+    const brt_provider *receive;
+    /* berth_send, for the whole of such a piece. */
+    berth_status (*send)(berth_handle *to, berth_ticket *ticket, const void *piece, size_t size);
+    void (*release)(berth_port *port, void *piece, bool sent);
 } brt_splicer;
 
 #endif

@@ -30,9 +30,9 @@ size_t brt_send_gather(const brt_op *op, berth_buffer buffers[BRT_GATHER_MAX], s
     return count;
 }
 
-void brt_send_admitted(brt_op *op)
+void brt_output_admitted(brt_op *op)
 {
-    brt_op_handle(op)->backlog += brt_send_args_of(op)->left;
+    brt_op_handle(op)->backlog += *brt_left_of(op);
 }
 
 /* The holding rule. A small send is held if it is likely to be joined: by more copies, by more of a
@@ -43,8 +43,9 @@ static bool hold(const brt_op *op)
 {
     const berth_handle *stream = brt_op_handle(op);
     const berth_port *port = stream->home.port;
-    brt_worker *worker = port->holds_sends ? brt_holder_of(op) : NULL;
-    if (!worker || brt_send_args_of(op)->left > BRT_SMALL_SEND ||
+    brt_worker *worker = brt_load_relaxed(&port->holds_sends) ? brt_holder_of(op) : NULL;
+    if (!worker || *brt_left_of(op) > BRT_SMALL_SEND ||
+        brt_op_provider(op)->system != &brt_system_send ||
         !brt_handle_is(stream, BRT_ON(TCP) | BRT_ON(LOCAL) | BRT_ON(LAYER)) ||
         (stream->flags & BRT_HANDLE_COVERED)) {
         return false;
@@ -57,12 +58,12 @@ static bool hold(const brt_op *op)
 
 static bool has_more(const brt_op *op)
 {
-    return brt_send_args_of(op)->left || (brt_op_handle(op)->flags & BRT_HANDLE_BUFFERED);
+    return *brt_left_of(op) || (brt_op_handle(op)->flags & BRT_HANDLE_BUFFERED);
 }
 
 /* A send that has begun goes on. Either a later send broke the stream, or its next step meets the
  * error. */
-brt_next brt_send_start(brt_op *op)
+brt_next brt_output_start(brt_op *op)
 {
     berth_status breakage = brt_stream_breakage(brt_op_handle(op));
     if (breakage && !op->done) {
@@ -73,6 +74,14 @@ brt_next brt_send_start(brt_op *op)
     }
     return brt_step_begun(op, hold(op) ? brt_outcome(BRT_HELD_STEP, 0)
                                        : brt_transport_of(op)->send(op));
+}
+
+brt_next brt_output_advance(brt_op *op, brt_result result)
+{
+    uint64_t bytes = brt_step_count(op, result.bytes);
+    *brt_left_of(op) -= bytes;
+    brt_stream_dequeue(brt_op_handle(op), bytes);
+    return brt_stream_classify(op, result, has_more(op));
 }
 
 /* Gives what is left of `bytes`. */
@@ -91,34 +100,40 @@ static inline uint64_t take_share(berth_handle *stream, brt_op *op, uint64_t byt
 
 brt_next brt_send_advance(brt_op *op, brt_result result)
 {
-    berth_handle *stream = brt_op_handle(op);
     if (result.bytes == BERTH_BYTES_UNKNOWN) {
-        op->done = BERTH_BYTES_UNKNOWN;
-    } else {
-        brt_op *next = op;
-        for (uint64_t bytes = result.bytes; (bytes = take_share(stream, next, bytes));) {
-            next = brt_send_behind(next);
-            BRT_ASSERT(next && !result.status);
-        }
-        brt_stream_dequeue(stream, result.bytes);
+        return brt_output_advance(op, result);
     }
+    berth_handle *stream = brt_op_handle(op);
+    brt_op *next = op;
+    for (uint64_t bytes = result.bytes; (bytes = take_share(stream, next, bytes));) {
+        next = brt_send_behind(next);
+        BRT_ASSERT(next && !result.status);
+    }
+    brt_stream_dequeue(stream, result.bytes);
     return brt_stream_classify(op, result, has_more(op));
 }
 
-void brt_send_clean_up(brt_op *op)
+/* After a mere cancel or deadline, what a layer has taken still goes out. */
+void brt_output_clean_up(brt_op *op)
 {
-    if (op->status) {
-        brt_output_failed(op, brt_send_args_of(op)->left);
+    if (!op->status) {
+        return;
     }
+    berth_handle *stream = brt_op_handle(op);
+    bool goes_out = (op->status == BERTH_CANCELLED || op->status == BERTH_TIMED_OUT) &&
+                    !(stream->flags & BRT_HANDLE_CLOSING) && !brt_port_refuses(stream->home.port);
+    if (op->done && (stream->flags & BRT_HANDLE_BUFFERED) && !goes_out) {
+        op->done = BERTH_BYTES_UNKNOWN;
+    }
+    brt_stream_dequeue(stream, *brt_left_of(op));
 }
 
 static const brt_provider send_provider = {
     .name = "send",
     .traits = BRT_OUTPUT_TRAITS,
     BRT_SEND_STEPS,
-    .admitted = brt_send_admitted,
-    .start = brt_send_start,
-    .clean_up = brt_send_clean_up,
+    .admitted = brt_output_admitted,
+    .clean_up = brt_output_clean_up,
     .memory = {BRT_SOURCES(brt_send_args, from)},
 };
 
@@ -149,7 +164,7 @@ berth_status berth_sendv(berth_handle *stream, berth_ticket *ticket, const berth
 }
 
 /* What a send becomes when it is withdrawn, so that it leaves no hole. */
-static const brt_provider withdrawn_provider = {.name = "send", .clean_up = brt_send_clean_up};
+static const brt_provider withdrawn_provider = {.name = "send", .clean_up = brt_output_clean_up};
 
 /* A submitted step is not cancelled on a system where that could lose its count of bytes. */
 static bool take_back(brt_op *op)
@@ -230,9 +245,9 @@ berth_status berth_half_close(berth_handle *stream, berth_ticket *ticket)
 }
 
 /* ---- Sends without a ticket ----
- * The bytes join the stream's output queue in a chunk: a send of berth's
- * own, which lives in a block together with them. The last chunk grows while it has room, even
- * while its first bytes are on their way. The stream's lock guards its chunks. */
+ * The bytes join the stream's output queue in a chunk: a send of berth's own, which lives in a
+ * block together with them. The last chunk grows while it has room, even while its first bytes are
+ * on their way. The stream's lock guards its chunks. */
 
 /* The least room in a new chunk. A shared buffer that is no larger is cheaper to copy. */
 #define ROOM_MIN ((size_t)1024)
@@ -262,15 +277,14 @@ static brt_parent chunks_parent = {.resume = free_chunk};
 static void clean_up(brt_op *op)
 {
     brt_op_handle(op)->copied -= (uint32_t)brt_send_args_of(op)->left;
-    brt_send_clean_up(op);
+    brt_output_clean_up(op);
 }
 
 static const brt_provider copy_provider = {
     .name = "send_copy",
     .traits = BRT_OUTPUT_TRAITS | BRT_OUTLASTS_CLOSE,
     BRT_SEND_STEPS,
-    .admitted = brt_send_admitted,
-    .start = brt_send_start,
+    .admitted = brt_output_admitted,
     .clean_up = clean_up,
 };
 
@@ -280,6 +294,7 @@ typedef struct message {
     size_t count;
     uint64_t size;
     berth_shared *shared; /* to be sent in place, or null */
+    bool from_layer;
 } message;
 
 /* A file thread reads its operation's arguments with no lock. After a failed send, the bytes get a
@@ -329,7 +344,7 @@ static berth_status start_chunk(berth_handle *stream, const message *from, brt_w
                  &copy_provider);
     brt_op *op = brt_op_of(&self->ticket);
     void *bytes = from->shared ? (void *)from->shared->bytes : self + 1;
-    *brt_send_args_of(op) = (brt_send_args){brt_cursor_over(bytes, (size_t)from->size), from->size};
+    *brt_send_args_of(op) = (brt_send_args){from->size, brt_cursor_over(bytes, (size_t)from->size)};
     stream->copied += (uint32_t)from->size;
     if (brt_op_begin(stream, op, worker) != BERTH_DONE) {
         return BERTH_OK;
@@ -347,10 +362,11 @@ static bool fits(const berth_handle *stream, uint64_t size)
 /* What is only being held does not count against the limit, and does not grow beyond a piece. */
 static berth_status enqueue(berth_handle *stream, const message *from, brt_worker *worker)
 {
-    if (stream->copied >= BRT_PIECE || !fits(stream, from->size)) {
+    berth_status status = brt_handle_admits(stream, &copy_provider);
+    if (!status && (stream->copied >= BRT_PIECE || !fits(stream, from->size))) {
         brt_handle_flush(stream);
     }
-    berth_status status = brt_stream_breakage(stream);
+    status = status ? status : brt_stream_breakage(stream);
     if (status || !from->size) {
         return status;
     }
@@ -369,8 +385,7 @@ static berth_status send_message(berth_handle *stream, const message *from)
     berth_port *port = stream->home.port;
     brt_worker *worker = brt_port_ref(port);
     brt_lock_take(&stream->home.lock);
-    status = brt_handle_admits(stream, &copy_provider);
-    status = status ? status : enqueue(stream, from, worker);
+    status = (from->from_layer ? start_chunk : enqueue)(stream, from, worker);
     brt_lock_drop(&stream->home.lock);
     brt_port_unref(port, worker);
     return status;
@@ -381,7 +396,7 @@ berth_status berth_sendv_copy(berth_handle *stream, const berth_buffer *buffers,
     brt_cursor unused;
     uint64_t size;
     berth_status status = brt_cursor_set(&unused, buffers, count, &size);
-    return status ? status : send_message(stream, &(message){buffers, count, size, NULL});
+    return status ? status : send_message(stream, &(message){buffers, count, size, NULL, false});
 }
 
 berth_status berth_send_copy(berth_handle *stream, const void *data, size_t size)
@@ -391,13 +406,7 @@ berth_status berth_send_copy(berth_handle *stream, const void *data, size_t size
 
 berth_status brt_send_unlimited_copy(berth_handle *stream, berth_buffer bytes)
 {
-    berth_port *port = stream->home.port;
-    brt_worker *worker = brt_port_ref(port);
-    brt_lock_take(&stream->home.lock);
-    berth_status status = start_chunk(stream, &(message){&bytes, 1, bytes.size, NULL}, worker);
-    brt_lock_drop(&stream->home.lock);
-    brt_port_unref(port, worker);
-    return status;
+    return send_message(stream, &(message){&bytes, 1, bytes.size, NULL, true});
 }
 
 berth_status berth_set_send_limit(berth_handle *stream, size_t limit)
@@ -455,6 +464,6 @@ void berth_shared_release(berth_shared *shared)
 berth_status berth_send_shared(berth_handle *stream, berth_shared *shared)
 {
     berth_buffer bytes = berth_shared_bytes(shared);
-    message from = {&bytes, 1, bytes.size, bytes.size > ROOM_MIN ? shared : NULL};
+    message from = {&bytes, 1, bytes.size, bytes.size > ROOM_MIN ? shared : NULL, false};
     return shared ? send_message(stream, &from) : BERTH_INVALID_ARGUMENT;
 }

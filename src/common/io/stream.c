@@ -13,9 +13,7 @@ static brt_next close_native(brt_op *op)
 
 const brt_transport brt_system_transport = {
     .recv = brt_system_start,
-    .recv_pooled = brt_system_start,
     .send = brt_system_start,
-    .send_file = brt_system_start,
     .half_close = brt_system_start,
     .withdraw = brt_step_withdraw,
     .close = close_native,
@@ -63,18 +61,6 @@ brt_next brt_stream_advance(brt_op *op, brt_result result)
 {
     brt_step_count(op, result.bytes);
     return brt_stream_classify(op, result, false);
-}
-
-/* After a mere cancel or deadline, what a layer has taken still goes out. */
-void brt_output_failed(brt_op *op, uint64_t left)
-{
-    berth_handle *stream = brt_op_handle(op);
-    bool goes_out = (op->status == BERTH_CANCELLED || op->status == BERTH_TIMED_OUT) &&
-                    !(stream->flags & BRT_HANDLE_CLOSING) && !brt_port_refuses(stream->home.port);
-    if (op->done && (stream->flags & BRT_HANDLE_BUFFERED) && !goes_out) {
-        op->done = BERTH_BYTES_UNKNOWN;
-    }
-    brt_stream_dequeue(stream, left);
 }
 
 /* The next two read the bottom stream without its lock: it stays open for as long as its layer. */
@@ -128,21 +114,41 @@ berth_status berth_wait_queued_below(berth_handle *stream, berth_ticket *ticket,
 
 /* ---- Receiving ---- */
 
-static brt_next start(brt_op *op)
+brt_next brt_recv_start(brt_op *op)
 {
     return brt_step_begun(op, brt_transport_of(op)->recv(op));
 }
 
+brt_next brt_recv_advance(brt_op *op, brt_result result)
+{
+    if (result.status != BRT_NO_BUFFERS) {
+        return brt_stream_advance(op, result);
+    }
+    return op->status ? BRT_OVER : brt_buffer_await(brt_recv_args_of(op)->pool, op);
+}
+
+bool brt_recv_withdraw(brt_op *op)
+{
+    if (op->phase != BRT_PARKED) {
+        return brt_stream_withdraw(op);
+    }
+    brt_buffer_give_up(brt_recv_args_of(op)->pool, op);
+    return true;
+}
+
+void brt_recv_describe(const brt_op *op, berth_completion *completion)
+{
+    completion->buffer = brt_recv_buffer(op);
+}
+
+#define PLAIN_STEPS                                                                                \
+    BRT_RECV_STEPS, .traits = BRT_MAY_INLINE, .start = brt_recv_start, .advance = brt_recv_advance
+
 static const brt_provider recv_provider = {
-    .name = "recv",
-    .handles = BRT_ON_STREAMS,
-    .queue = BRT_INBOUND,
-    .traits = BRT_MAY_INLINE,
-    BRT_STREAM_STEPS(brt_system_recv),
-    .start = start,
-    .advance = brt_stream_advance,
-    .memory = {BRT_DESTINATIONS(brt_recv_args, into)},
-};
+    .name = "recv", PLAIN_STEPS, .memory = {BRT_DESTINATIONS(brt_recv_args, into)}};
+
+static const brt_provider pooled_provider = {
+    .name = "recv_pooled", PLAIN_STEPS, .describe = brt_recv_describe};
 
 static inline berth_status receive(berth_handle *stream, berth_ticket *ticket,
                                    const berth_buffer *buffers, size_t count)
@@ -153,6 +159,7 @@ static inline berth_status receive(berth_handle *stream, berth_ticket *ticket,
     }
     brt_op *op = brt_op_of(ticket);
     uint64_t total = 0;
+    brt_recv_args_of(op)->pool = NULL;
     status = brt_cursor_set(&brt_recv_args_of(op)->into, buffers, count, &total);
     return brt_start_on_handle(stream, op, status ? status : brt_unless(total));
 }
@@ -170,45 +177,6 @@ berth_status berth_recvv(berth_handle *stream, berth_ticket *ticket, const berth
     return receive(stream, ticket, buffers, count);
 }
 
-brt_next brt_recv_pooled_start(brt_op *op)
-{
-    return brt_step_begun(op, brt_transport_of(op)->recv_pooled(op));
-}
-
-brt_next brt_recv_pooled_advance(brt_op *op, brt_result result)
-{
-    if (result.status != BRT_NO_BUFFERS) {
-        return brt_stream_advance(op, result);
-    }
-    return op->status ? BRT_OVER : brt_buffer_await(brt_recv_pooled_args_of(op)->pool, op);
-}
-
-bool brt_recv_pooled_withdraw(brt_op *op)
-{
-    if (op->phase != BRT_PARKED) {
-        return brt_stream_withdraw(op);
-    }
-    brt_buffer_give_up(brt_recv_pooled_args_of(op)->pool, op);
-    return true;
-}
-
-void brt_recv_pooled_describe(const brt_op *op, berth_completion *completion)
-{
-    completion->buffer = brt_recv_pooled_args_of(op)->buffer;
-}
-
-static const brt_provider pooled_provider = {
-    .name = "recv_pooled",
-    .handles = BRT_ON_STREAMS,
-    .queue = BRT_INBOUND,
-    .traits = BRT_MAY_INLINE,
-    .system = &brt_system_recv_pooled,
-    .start = brt_recv_pooled_start,
-    .advance = brt_recv_pooled_advance,
-    .withdraw = brt_recv_pooled_withdraw,
-    .describe = brt_recv_pooled_describe,
-};
-
 berth_status berth_recv_pooled(berth_handle *stream, berth_ticket *ticket, berth_buffer_pool *pool)
 {
     berth_status status = brt_op_claim(ticket, &pooled_provider);
@@ -216,7 +184,7 @@ berth_status berth_recv_pooled(berth_handle *stream, berth_ticket *ticket, berth
         return status;
     }
     brt_op *op = brt_op_of(ticket);
-    *brt_recv_pooled_args_of(op) = (brt_recv_pooled_args){.pool = pool};
+    *brt_recv_args_of(op) = (brt_recv_args){brt_cursor_over(NULL, 0), pool};
     bool valid = stream && pool && brt_buffer_pool_port(pool) == stream->home.port;
     return brt_start_on_handle(stream, op, brt_unless(valid));
 }

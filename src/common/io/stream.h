@@ -18,9 +18,7 @@
 /* Each step begins as brt_system_start does. The last two are as in a provider. */
 typedef struct brt_transport {
     brt_result (*recv)(brt_op *op);
-    brt_result (*recv_pooled)(brt_op *op);
-    brt_result (*send)(brt_op *op);
-    brt_result (*send_file)(brt_op *op);
+    brt_result (*send)(brt_op *op); /* of bytes, or of a file */
     brt_result (*half_close)(brt_op *op);
     bool (*withdraw)(brt_op *op);
     brt_next (*close)(brt_op *op);
@@ -92,41 +90,68 @@ static inline void brt_stream_dequeue(berth_handle *stream, uint64_t bytes)
     }
 }
 
-/* The `clean_up` of an operation that sends, and has failed with `left` bytes to go. */
-void brt_output_failed(brt_op *op, uint64_t left);
-
 /* Zero if the system has delivered all that it took for the stream, or cannot tell. Otherwise it
  * changes as the peer takes more. What a pipe or a local stream has sent is with its peer already.
  */
 uint64_t brt_stream_undelivered(berth_handle *stream);
 
+/* That and the backlog: it changes as long as a peer reads. */
+static inline uint64_t brt_stream_unsent(berth_handle *stream)
+{
+    return stream->backlog + brt_stream_undelivered(stream);
+}
+
 /* Whether the close is to reset the connection. */
 bool brt_stream_resets(berth_handle *stream);
 
 /* ---- Receiving ----
- * Receiving from a stream. A step gives at least one byte, or BERTH_END_OF_STREAM. A pooled one
- * that succeeds has taken a buffer, and sets `buffer`; if it finds data but no buffer, it gives
- * BRT_NO_BUFFERS. */
+ * A step gives at least one byte, or BERTH_END_OF_STREAM. A pooled receive takes its buffer as a
+ * step is made, and keeps it only if that succeeds. If there is none, the step gives
+ * BRT_NO_BUFFERS.
+ */
 
 typedef struct brt_recv_args {
     brt_cursor into;
+    berth_buffer_pool *pool; /* or null */
 } brt_recv_args;
 
-typedef struct brt_recv_pooled_args {
-    berth_buffer_pool *pool;
-    void *buffer;
-} brt_recv_pooled_args;
-
 BRT_ARGS(brt_recv_args, brt_recv_args_of);
-BRT_ARGS(brt_recv_pooled_args, brt_recv_pooled_args_of);
 
-extern const brt_system_op brt_system_recv, brt_system_recv_pooled;
+extern const brt_system_op brt_system_recv;
 
-/* A pooled receive's entries, for a provider whose arguments begin with the same. */
-brt_next brt_recv_pooled_start(brt_op *op);
-brt_next brt_recv_pooled_advance(brt_op *op, brt_result result);
-bool brt_recv_pooled_withdraw(brt_op *op);
-void brt_recv_pooled_describe(const brt_op *op, berth_completion *completion);
+/* Where a step is to receive. `first.data` is null if the pool has no buffer for it. */
+static inline brt_remainder brt_recv_room(const brt_op *op)
+{
+    brt_recv_args *args = brt_recv_args_of(op);
+    if (args->pool) {
+        args->into = brt_cursor_over(brt_buffer_take(args->pool), brt_buffer_size(args->pool));
+    }
+    return brt_cursor_remainder(&args->into);
+}
+
+static inline void *brt_recv_buffer(const brt_op *op)
+{
+    return brt_cursor_remainder(&brt_recv_args_of(op)->into).first.data;
+}
+
+/* The end of a step that has had its room. Gives `result`. */
+static inline brt_result brt_recv_step_ends(const brt_op *op, brt_result result)
+{
+    if (result.status && brt_recv_args_of(op)->pool) {
+        berth_buffer_release(brt_recv_args_of(op)->pool, brt_recv_buffer(op));
+    }
+    return result;
+}
+
+/* A receive's entries, for a provider whose arguments begin with the same. */
+brt_next brt_recv_start(brt_op *op);
+brt_next brt_recv_advance(brt_op *op, brt_result result);
+bool brt_recv_withdraw(brt_op *op);
+void brt_recv_describe(const brt_op *op, berth_completion *completion);
+
+#define BRT_RECV_STEPS                                                                             \
+    .handles = BRT_ON_STREAMS, .queue = BRT_INBOUND, .system = &brt_system_recv,                   \
+    .withdraw = brt_recv_withdraw
 
 /* berth_recv_pooled into the port's own pool, which never waits for a buffer. */
 berth_status brt_recv_piece(berth_handle *stream, berth_ticket *ticket);
@@ -139,11 +164,14 @@ berth_status brt_recv_piece(berth_handle *stream, berth_ticket *ticket);
  * step then waits until it is not. */
 
 typedef struct brt_send_args {
-    brt_cursor from;
     uint64_t left;
+    brt_cursor from;
 } brt_send_args;
 
 BRT_ARGS(brt_send_args, brt_send_args_of);
+
+/* The arguments of every kind that sends begin with how many bytes are left. */
+BRT_ARGS(uint64_t, brt_left_of);
 
 extern const brt_system_op brt_system_send, brt_system_half_close;
 
@@ -152,16 +180,21 @@ extern const brt_system_op brt_system_send, brt_system_half_close;
 
 #define BRT_GATHER_MAX 128
 
-/* A send's entries, for a provider whose arguments begin with the same. */
-void brt_send_admitted(brt_op *op);
-brt_next brt_send_start(brt_op *op);
-brt_next brt_send_advance(brt_op *op, brt_result result);
-void brt_send_clean_up(brt_op *op);
+/* The entries of every kind that sends. */
+void brt_output_admitted(brt_op *op);
+brt_next brt_output_start(brt_op *op);
+brt_next brt_output_advance(brt_op *op, brt_result result);
+void brt_output_clean_up(brt_op *op);
 
 #define BRT_OUTPUT_TRAITS (BRT_MAY_INLINE | BRT_DRAINS | BRT_NEEDS_OUTPUT | BRT_LEAVES_HOLE)
+#define BRT_OUTPUT_STEPS(entry)                                                                    \
+    .queue = BRT_OUTBOUND, BRT_STREAM_STEPS(entry), .start = brt_output_start
+
+/* Those of a kind whose arguments begin with a send's. */
+brt_next brt_send_advance(brt_op *op, brt_result result);
+
 #define BRT_SEND_STEPS                                                                             \
-    .handles = BRT_ON_STREAMS, .queue = BRT_OUTBOUND, BRT_STREAM_STEPS(brt_system_send),           \
-    .advance = brt_send_advance
+    .handles = BRT_ON_STREAMS, BRT_OUTPUT_STEPS(brt_system_send), .advance = brt_send_advance
 
 /* The send of any kind that is next in the queue, unless it has been asked to stop; else null. */
 static inline brt_op *brt_send_behind(const brt_op *op)
@@ -183,12 +216,18 @@ berth_status brt_send_unlimited_copy(berth_handle *stream, berth_buffer bytes);
  * Sending a head and then a part of a file. A step may send only a part of what is left of them. */
 
 typedef struct brt_send_file_args {
+    uint64_t left;
     berth_buffer head;
     berth_handle *file; /* with a reference, until the completion is delivered */
-    uint64_t offset, length;
+    uint64_t offset;
 } brt_send_file_args;
 
 BRT_ARGS(brt_send_file_args, brt_send_file_args_of);
+
+static inline uint64_t brt_left_of_file(const brt_send_file_args *args)
+{
+    return args->left - args->head.size;
+}
 
 extern const brt_system_op brt_system_send_file;
 

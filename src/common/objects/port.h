@@ -47,7 +47,8 @@ struct berth_port {
     uint32_t traits;      /* likewise: 1 << berth_trait */
     uint32_t generation;  /* of the process that made it */
     _Atomic uint8_t state;
-    bool holds_sends, batches; /* set by the backend's `open`: see core/held.h */
+    atomic_bool holds_sends; /* set by the backend's `open`, until an exit: see core/held.h */
+    bool batches;            /* likewise */
     bool tracing;
     uint64_t serial; /* never given to another port */
     _Atomic(struct brt_wheel *) *wheels;

@@ -77,7 +77,8 @@ typedef struct brt_provider {
     uint8_t traits;
     const struct brt_system_op *system; /* its entry in the system's backend: see io/system.h */
 
-    /* The handle has accepted the operation, which may yet have to wait for its turn. */
+    /* The handle has accepted the operation, which may yet have to wait for its turn. If this
+     * gives it a status, it fails when that comes. */
     void (*admitted)(struct brt_op *op);
     /* Without it, the operation waits until something else ends it. */
     brt_next (*start)(struct brt_op *op);

@@ -67,7 +67,6 @@ typedef struct brt_worker {
     bool backlog;          /* the backend's word that it had more completions in hand */
     berth_time held_until; /* see core/held.h */
     _Atomic(berth_handle *) newest_held;
-    _Atomic uint32_t unflushed_lists; /* of its own, whose steps have not all been made */
     brt_hold callback_hold;
     _Atomic size_t held;
     brt_hold holds[BERTH_BATCH_MAX];

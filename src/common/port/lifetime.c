@@ -2,7 +2,6 @@
 #include "port/lifetime.h"
 
 #include "core/core.h"
-#include "core/held.h"
 #include "io/buffers.h"
 #include "io/handle.h"
 #include "io/lookup.h"
@@ -140,6 +139,7 @@ static void port_free(berth_port *port)
 berth_status berth_port_create(const berth_port_options *options, berth_port **port)
 {
     static _Atomic uint64_t serials;
+    static atomic_bool exit_hooked;
     if (!port) {
         return BERTH_INVALID_ARGUMENT;
     }
@@ -147,6 +147,7 @@ berth_status berth_port_create(const berth_port_options *options, berth_port **p
     berth_port_options settled;
     berth_status status = settle_options(options, &settled);
     status = status ? status : brt_forks_watch();
+    status = status ? status : brt_exit_hook_once(&exit_hooked);
     if (status) {
         return status;
     }
@@ -291,7 +292,6 @@ void brt_forked(void)
     brt_registry_forked();
     brt_signals_forked();
     brt_cancels_forked();
-    brt_held_forked();
     brt_address_locks_forked();
     brt_claims_forked();
     brt_lookups_forked();

@@ -16,6 +16,18 @@
  * thread. */
 extern uint32_t brt_generation;
 
+/* ---- Exit ---- */
+
+/* Calls brt_exit_hook unless `*hooked`, and sets that. Threads that race here each add a handler,
+ * which does no harm. */
+static inline berth_status brt_exit_hook_once(atomic_bool *hooked)
+{
+    if (!atomic_load(hooked) && brt_exit_hook()) {
+        atomic_store(hooked, true);
+    }
+    return atomic_load(hooked) ? BERTH_OK : BERTH_NO_MEMORY;
+}
+
 /* ---- Switches ----
  * BERTH_DISABLE: a list of the fast paths to do without. */
 

@@ -1,7 +1,6 @@
 /* The two Linux backends. They differ in that io_uring makes its transfers in batches, and has a
  * ring for the disk. */
 #include "backend/handle.h"
-#include "guest/guest.h"
 #include "net/net.h"
 #include "scheduler/lanes.h"
 #include "scheduler/scheduler.h"
@@ -16,7 +15,7 @@ static berth_status open_with(berth_port *port, unsigned supported)
         return BERTH_INVALID_ARGUMENT;
     }
     allowed &= supported;
-    port->holds_sends = brt_exit_hook() && (allowed >> BRT_BATCHED_SENDS & 1);
+    port->holds_sends = allowed >> BRT_BATCHED_SENDS & 1;
     port->batches = allowed >> BRT_RING & 1;
     port->traits = 1 << BERTH_TRAIT_INLINE_SENDS | 1 << BERTH_TRAIT_EXACT_CUT_SENDS |
                    1 << BERTH_TRAIT_LOCAL_HALF_CLOSE | 1 << BERTH_TRAIT_EXACT_STATS;

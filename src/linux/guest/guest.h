@@ -21,11 +21,4 @@ ssize_t brt_without_sigpipe(ssize_t (*call)(const void *), const void *argument,
 /* Writes to a pipe with one of pwritev2's `flags` or none, and gives the count or negated error. */
 ssize_t brt_write_pipe(const brt_op *op, int pipe, brt_remainder left, int flags);
 
-/* ---- Exit ----
- * What berth still owes its peers when the process exits. */
-
-/* Has exit and quick_exit wait for held sends, and for what layered streams have sent.
- * Gives false if they cannot be made to. */
-bool brt_exit_hook(void);
-
 #endif

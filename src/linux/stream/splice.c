@@ -31,8 +31,8 @@ enum { COPIES = 1 }; /* in `progress`: sendfile has been refused */
 
 static uint64_t chunk_of(const brt_op *op)
 {
-    const brt_send_file_args *args = brt_send_file_args_of(op);
-    return args->length < CHUNK ? args->length : CHUNK;
+    uint64_t length = brt_left_of_file(brt_send_file_args_of(op));
+    return length < CHUNK ? length : CHUNK;
 }
 
 /* The kernel answers only for a file that the process owns or may write. A file server is
@@ -62,7 +62,8 @@ static brt_result copy_piece(const brt_op *op, bool cached_only)
 {
     const brt_send_file_args *args = brt_send_file_args_of(op);
     char data[COPY_SIZE];
-    struct iovec into = {data, args->length < sizeof data ? (size_t)args->length : sizeof data};
+    uint64_t length = brt_left_of_file(args);
+    struct iovec into = {data, length < sizeof data ? (size_t)length : sizeof data};
     int file = brt_handle_fd(args->file);
     ssize_t count =
         brt_or_error(cached_only ? preadv2(file, &into, 1, (off_t)args->offset, RWF_NOWAIT)
@@ -70,7 +71,7 @@ static brt_result copy_piece(const brt_op *op, bool cached_only)
     if (count <= 0) {
         return cached_only ? brt_outcome(BRT_BLOCKING, 0) : brt_received(count);
     }
-    int flags = MSG_NOSIGNAL | MSG_DONTWAIT | ((uint64_t)count < args->length ? MSG_MORE : 0);
+    int flags = MSG_NOSIGNAL | MSG_DONTWAIT | ((uint64_t)count < length ? MSG_MORE : 0);
     struct iovec parts[] = {{args->head.data, args->head.size}, {data, (size_t)count}};
     struct msghdr message = {.msg_iov = parts, .msg_iovlen = 2};
     return brt_sent(brt_or_error(sendmsg(brt_op_fd(op), &message, flags)));
@@ -100,7 +101,8 @@ static brt_result attempt(brt_op *op)
 {
     const brt_send_file_args *args = brt_send_file_args_of(op);
     bool reads_cache = brt_port_uses(brt_op_port(op), BRT_CACHED_READ);
-    bool small = args->length && args->length <= SMALL_MAX;
+    uint64_t length = brt_left_of_file(args);
+    bool small = length && length <= SMALL_MAX;
     if (small && reads_cache) {
         brt_result result = copy_piece(op, true);
         if (result.status != BRT_BLOCKING) {
@@ -108,14 +110,14 @@ static brt_result attempt(brt_op *op)
         }
     }
     if (args->head.size) {
-        int flags = MSG_NOSIGNAL | MSG_DONTWAIT | (args->length ? MSG_MORE : 0);
+        int flags = MSG_NOSIGNAL | MSG_DONTWAIT | (length ? MSG_MORE : 0);
         return brt_sent(brt_or_error(send(brt_op_fd(op), args->head.data, args->head.size, flags)));
     }
     bool copies = must_copy(op);
     if (!copies && is_cached(op)) {
         return send_directly(op);
     }
-    if (reads_cache && !small && (copies || args->length <= CACHED_COPY_MAX)) {
+    if (reads_cache && !small && (copies || length <= CACHED_COPY_MAX)) {
         brt_result result = copy_piece(op, true);
         if (result.status != BRT_BLOCKING) {
             return result;
@@ -202,13 +204,12 @@ static spare_pipe *take(pipes *self)
     return pipe;
 }
 
-static void release(berth_port *port, brt_spliced *piece)
+static void release(berth_port *port, void *pipe, bool sent)
 {
-    if (piece->size) {
-        close_pipe(piece->holder); /* or another connection would get these bytes */
+    if (!sent) {
+        close_pipe(pipe); /* or another connection would get these bytes */
     }
-    give_back(brt_part_find(port, &part_type), piece->holder);
-    *piece = (brt_spliced){0};
+    give_back(brt_part_find(port, &part_type), pipe);
 }
 
 /* splice waits if a socket is in blocking mode, as an adopted one may be at any time. */
@@ -224,7 +225,8 @@ static bool suits(const berth_handle *from, const berth_handle *to)
 }
 
 typedef struct splice_args {
-    brt_spliced *piece;
+    uint64_t left;
+    spare_pipe *pipe;
 } splice_args;
 
 BRT_ARGS(splice_args, args_of);
@@ -252,7 +254,7 @@ static brt_result attempt_receive(brt_op *op)
     ssize_t count =
         brt_or_error(splice(brt_op_fd(op), NULL, pipe->ends[1], NULL, PIECE_MAX, SPLICE_FLAGS));
     if (count > 0) {
-        *args_of(op)->piece = (brt_spliced){pipe, (uint64_t)count};
+        args_of(op)->pipe = pipe;
         return brt_received(count);
     }
     give_back(self, pipe);
@@ -261,6 +263,11 @@ static brt_result attempt_receive(brt_op *op)
     }
     return is_refusal(count) || is_doubtful(op, count) ? brt_outcome(BERTH_NOT_SUPPORTED, 0)
                                                        : brt_received(count);
+}
+
+static void describe(const brt_op *op, berth_completion *completion)
+{
+    completion->buffer = args_of(op)->pipe;
 }
 
 static const brt_system_op receive_entry = {.attempt = attempt_receive, .waits = true};
@@ -272,44 +279,18 @@ static const brt_provider receive_provider = {
     BRT_SYSTEM_STEPS(receive_entry),
     .start = brt_step_start,
     .advance = brt_stream_advance,
+    .describe = describe,
 };
 
 static ssize_t splice_out(const void *op)
 {
-    const brt_spliced *piece = args_of(op)->piece;
-    const spare_pipe *pipe = piece->holder;
-    return splice(pipe->ends[0], NULL, brt_op_fd(op), NULL, (size_t)piece->size, SPLICE_FLAGS);
+    const splice_args *args = args_of(op);
+    return splice(args->pipe->ends[0], NULL, brt_op_fd(op), NULL, (size_t)args->left, SPLICE_FLAGS);
 }
 
 static brt_result attempt_send(brt_op *op)
 {
-    return brt_sent(brt_without_sigpipe(splice_out, op, (size_t)args_of(op)->piece->size));
-}
-
-static void admit_send(brt_op *op)
-{
-    brt_op_handle(op)->backlog += args_of(op)->piece->size;
-}
-
-static void clean_up_send(brt_op *op)
-{
-    if (op->status) {
-        brt_output_failed(op, args_of(op)->piece->size);
-    }
-}
-
-static brt_next start_send(brt_op *op)
-{
-    berth_status breakage = brt_stream_breakage(brt_op_handle(op));
-    return breakage ? brt_op_end(op, breakage, 0) : brt_step_start(op);
-}
-
-static brt_next advance_send(brt_op *op, brt_result result)
-{
-    const splice_args *args = args_of(op);
-    args->piece->size -= brt_step_count(op, result.bytes);
-    brt_stream_dequeue(brt_op_handle(op), result.bytes);
-    return brt_stream_classify(op, result, args->piece->size);
+    return brt_sent(brt_without_sigpipe(splice_out, op, (size_t)args_of(op)->left));
 }
 
 static const brt_system_op send_entry = {.attempt = attempt_send, .waits = true};
@@ -317,34 +298,18 @@ static const brt_system_op send_entry = {.attempt = attempt_send, .waits = true}
 static const brt_provider send_provider = {
     .name = "splice_out",
     .handles = BRT_ON(TCP),
-    .queue = BRT_OUTBOUND,
-    .traits = BRT_DRAINS | BRT_NEEDS_OUTPUT | BRT_LEAVES_HOLE,
-    BRT_SYSTEM_STEPS(send_entry),
-    .admitted = admit_send,
-    .start = start_send,
-    .advance = advance_send,
-    .clean_up = clean_up_send,
+    .traits = BRT_OUTPUT_TRAITS,
+    BRT_OUTPUT_STEPS(send_entry),
+    .admitted = brt_output_admitted,
+    .advance = brt_output_advance,
+    .clean_up = brt_output_clean_up,
 };
 
-static berth_status start_on(berth_handle *stream, berth_ticket *ticket,
-                             const brt_provider *provider, brt_spliced *piece)
+static berth_status send_piece(berth_handle *to, berth_ticket *ticket, const void *pipe,
+                               size_t size)
 {
-    berth_status status = brt_op_claim(ticket, provider);
-    if (status) {
-        return status;
-    }
-    args_of(brt_op_of(ticket))->piece = piece;
-    return brt_start_on_handle(stream, brt_op_of(ticket), BERTH_OK);
+    *args_of(brt_op_of(ticket)) = (splice_args){size, (void *)pipe};
+    return brt_start_plain(to, ticket, &send_provider);
 }
 
-static berth_status receive_piece(berth_handle *from, berth_ticket *ticket, brt_spliced *piece)
-{
-    return start_on(from, ticket, &receive_provider, piece);
-}
-
-static berth_status send_piece(berth_handle *to, berth_ticket *ticket, brt_spliced *piece)
-{
-    return start_on(to, ticket, &send_provider, piece);
-}
-
-const brt_splicer brt_pipe_splicer = {suits, receive_piece, send_piece, release};
+const brt_splicer brt_pipe_splicer = {suits, &receive_provider, send_piece, release};

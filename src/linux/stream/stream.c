@@ -18,7 +18,7 @@ static bool on_tcp(const brt_op *op)
     return brt_op_handle(op)->is.kind == BRT_HANDLE_TCP;
 }
 
-static brt_result receive(brt_op *op, brt_remainder into)
+static brt_result receive_into(brt_op *op, brt_remainder into)
 {
     if (brt_is_device(brt_op_handle(op))) {
         return brt_device_receive(op, into);
@@ -39,99 +39,43 @@ static brt_result receive(brt_op *op, brt_remainder into)
     return brt_received(count);
 }
 
-static brt_result receive_plain(brt_op *op)
+static brt_result receive(brt_op *op)
 {
-    return receive(op, brt_cursor_remainder(&brt_recv_args_of(op)->into));
+    brt_remainder into = brt_recv_room(op);
+    if (!into.first.data) {
+        return brt_outcome(brt_ready_now(op) ? BRT_NO_BUFFERS : BRT_WOULD_BLOCK, 0);
+    }
+    return brt_recv_step_ends(op, receive_into(op, into));
 }
 
-static bool prepare_plain(brt_op *op)
+static brt_result attempt_receive(brt_op *op)
 {
-    brt_remainder into = brt_cursor_remainder(&brt_recv_args_of(op)->into);
+    return brt_is_device(brt_op_handle(op)) ? brt_device_attempt(op, receive) : receive(op);
+}
+
+static brt_result perform_receive(brt_op *op)
+{
+    return brt_device_perform(op, receive);
+}
+
+static bool prepare_receive(brt_op *op)
+{
+    brt_remainder into = on_tcp(op) ? brt_recv_room(op) : (brt_remainder){0};
     brt_batch_describe(op, BRT_TRANSFER_RECV, into.first, 0);
-    return into.count == 1 && on_tcp(op);
+    return into.count == 1 && into.first.data;
 }
 
-static brt_result plain_failed(brt_op *op, ssize_t result)
+static brt_result batched_receive_failed(brt_op *op, ssize_t result)
 {
-    (void)op;
-    return brt_received(result);
-}
-
-static brt_result attempt_plain(brt_op *op)
-{
-    return brt_is_device(brt_op_handle(op)) ? brt_device_attempt(op, receive_plain)
-                                            : receive_plain(op);
-}
-
-static brt_result perform_plain(brt_op *op)
-{
-    return brt_device_perform(op, receive_plain);
+    return brt_recv_step_ends(op, brt_received(result));
 }
 
 const brt_system_op brt_system_recv = {
-    .attempt = attempt_plain,
-    .perform = perform_plain,
+    .attempt = attempt_receive,
+    .perform = perform_receive,
     .waits = true,
-    .prepare = prepare_plain,
-    .batch_failed = plain_failed,
-};
-
-/* Its `data` is null if the pool has no buffer for it. */
-static berth_buffer take_buffer(const brt_op *op)
-{
-    brt_recv_pooled_args *args = brt_recv_pooled_args_of(op);
-    args->buffer = brt_buffer_take(args->pool);
-    return (berth_buffer){args->buffer, brt_buffer_size(args->pool)};
-}
-
-static void give_buffer_back(const brt_op *op)
-{
-    berth_buffer_release(brt_recv_pooled_args_of(op)->pool, brt_recv_pooled_args_of(op)->buffer);
-}
-
-static brt_result receive_pooled(brt_op *op)
-{
-    berth_buffer buffer = take_buffer(op);
-    if (!buffer.data) {
-        return brt_outcome(brt_ready_now(op) ? BRT_NO_BUFFERS : BRT_WOULD_BLOCK, 0);
-    }
-    brt_result result = receive(op, (brt_remainder){buffer, NULL, 1});
-    if (result.status) {
-        give_buffer_back(op);
-    }
-    return result;
-}
-
-static bool prepare_pooled(brt_op *op)
-{
-    berth_buffer buffer = on_tcp(op) ? take_buffer(op) : (berth_buffer){0};
-    brt_batch_describe(op, BRT_TRANSFER_RECV, buffer, 0);
-    return buffer.data;
-}
-
-static brt_result pooled_failed(brt_op *op, ssize_t result)
-{
-    give_buffer_back(op);
-    return brt_received(result);
-}
-
-static brt_result attempt_pooled(brt_op *op)
-{
-    return brt_is_device(brt_op_handle(op)) ? brt_device_attempt(op, receive_pooled)
-                                            : receive_pooled(op);
-}
-
-static brt_result perform_pooled(brt_op *op)
-{
-    return brt_device_perform(op, receive_pooled);
-}
-
-const brt_system_op brt_system_recv_pooled = {
-    .attempt = attempt_pooled,
-    .perform = perform_pooled,
-    .waits = true,
-    .prepare = prepare_pooled,
-    .batch_failed = pooled_failed,
+    .prepare = prepare_receive,
+    .batch_failed = batched_receive_failed,
 };
 
 /* ---- Sending ---- */

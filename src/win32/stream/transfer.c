@@ -104,8 +104,8 @@ static bool gather_begin(brt_op *op, brt_result *result)
  * whose write nears 64 KiB. */
 #define BYTE_PIPE_WRITE_MAX ((DWORD)60 << 10)
 
-/* In `progress`, for a pooled receive. */
-enum { AWAITING_DATA, HAS_DATA };
+/* In `progress`, for a receive. */
+enum { AWAITING_DATA, TAKING_DATA };
 
 /* Winsock copies the array during the call. */
 static DWORD list_buffers(brt_remainder rest, WSABUF *vectors)
@@ -144,11 +144,6 @@ static brt_result receive(brt_op *op, brt_remainder rest)
         op, !WSARecv(brt_socket_of(stream), vectors, count, NULL, &flags, overlapped, NULL));
 }
 
-static brt_result recv_begin(brt_op *op)
-{
-    return receive(op, brt_cursor_remainder(&brt_recv_args_of(op)->into));
-}
-
 /* Bytes that came with an error are delivered: the rest of a pipe's message follows, a cancel has
  * lost the race, and anything worse will happen again. */
 static brt_result received(brt_op *op, void *data, DWORD code, uint64_t bytes)
@@ -166,50 +161,32 @@ static brt_result received(brt_op *op, void *data, DWORD code, uint64_t bytes)
     return ended ? brt_outcome(BERTH_END_OF_STREAM, 0) : brt_result_of(code, 0);
 }
 
-static brt_result recv_end(brt_op *op, DWORD code, uint64_t bytes)
-{
-    return received(op, brt_cursor_remainder(&brt_recv_args_of(op)->into).first.data, code, bytes);
-}
-
-/* A receive of no bytes ends when there is data, and leaves that where it is. Not every object
- * with helper threads has such a receive, so there the buffer is taken first. */
-static brt_result recv_pooled_begin(brt_op *op)
+/* A pooled receive first waits with one of no bytes, which ends when there is data and leaves that
+ * where it is. Not every object with helper threads has such a receive. */
+static brt_result recv_begin(brt_op *op)
 {
     static char nowhere;
-    if (brt_has_helpers(brt_op_handle(op))) {
-        op->progress = HAS_DATA;
+    if (!brt_recv_args_of(op)->pool || brt_has_helpers(brt_op_handle(op))) {
+        op->progress = TAKING_DATA;
     }
-    if (op->progress == AWAITING_DATA) {
-        return receive(op, (brt_remainder){.first = {&nowhere, 0}, .count = 1});
-    }
-    brt_recv_pooled_args *args = brt_recv_pooled_args_of(op);
-    BRT_ASSERT(!args->buffer);
-    args->buffer = brt_buffer_take(args->pool);
-    if (!args->buffer) {
-        return brt_outcome(BRT_NO_BUFFERS, 0);
-    }
-    return receive(
-        op, (brt_remainder){.first = {args->buffer, brt_buffer_size(args->pool)}, .count = 1});
+    brt_remainder room = op->progress == TAKING_DATA
+                             ? brt_recv_room(op)
+                             : (brt_remainder){.first = {&nowhere, 0}, .count = 1};
+    return room.first.data ? receive(op, room) : brt_outcome(BRT_NO_BUFFERS, 0);
 }
 
-static brt_result recv_pooled_end(brt_op *op, DWORD code, uint64_t bytes)
+static brt_result recv_end(brt_op *op, DWORD code, uint64_t bytes)
 {
-    if (op->progress == AWAITING_DATA) {
-        /* These two say that a message waits, in a pipe and in a mailslot. */
-        if (code && code != ERROR_MORE_DATA && code != ERROR_INSUFFICIENT_BUFFER) {
-            return received(op, NULL, code, 0);
-        }
-        op->progress = HAS_DATA;
-        return brt_outcome(BRT_AGAIN, 0);
-    }
-    brt_recv_pooled_args *args = brt_recv_pooled_args_of(op);
-    brt_result result = received(op, args->buffer, code, bytes);
-    if (result.status) {
-        berth_buffer_release(args->pool, args->buffer);
-        args->buffer = NULL;
+    if (op->progress == TAKING_DATA) {
         op->progress = AWAITING_DATA;
+        return brt_recv_step_ends(op, received(op, brt_recv_buffer(op), code, bytes));
     }
-    return result;
+    /* These two say that a message waits, in a pipe and in a mailslot. */
+    if (code && code != ERROR_MORE_DATA && code != ERROR_INSUFFICIENT_BUFFER) {
+        return received(op, NULL, code, 0);
+    }
+    op->progress = TAKING_DATA;
+    return brt_outcome(BRT_AGAIN, 0);
 }
 
 /* One write is one message, so the buffers are copied into one, which the stream keeps. */
@@ -302,8 +279,6 @@ static bool cancel(brt_op *op)
 }
 
 const brt_system_op brt_system_recv = {.begin = recv_begin, .end = recv_end, .cancel = cancel};
-const brt_system_op brt_system_recv_pooled = {
-    .begin = recv_pooled_begin, .end = recv_pooled_end, .cancel = cancel};
 const brt_system_op brt_system_send = {
     .begin = send_begin, .end = send_end, .cancel = cancel, .loses_count_on_error = true};
 const brt_system_op brt_system_half_close = {.begin = half_close};
@@ -365,8 +340,8 @@ static brt_result transmit(brt_op *op)
     if ((uint64_t)size.QuadPart <= args->offset) {
         return send_only_head(op);
     }
-    DWORD length =
-        brt_at_most((uint64_t)size.QuadPart - args->offset, brt_at_most(args->length, 1U << 30));
+    DWORD length = brt_at_most((uint64_t)size.QuadPart - args->offset,
+                               brt_at_most(brt_left_of_file(args), 1U << 30));
     TRANSMIT_FILE_BUFFERS head = {.Head = args->head.data, .HeadLength = (DWORD)args->head.size};
     return brt_step_called(op, transmit_file(socket, file, length, 0,
                                              brt_overlapped_at(op, args->offset),
@@ -376,7 +351,7 @@ static brt_result transmit(brt_op *op)
 static brt_result begin(brt_op *op)
 {
     const brt_send_file_args *args = brt_send_file_args_of(op);
-    if (!args->length || args->head.size > BRT_STEP_MAX || op->progress == FILE_ENDED) {
+    if (!brt_left_of_file(args) || args->head.size > BRT_STEP_MAX || op->progress == FILE_ENDED) {
         return send_only_head(op);
     }
     if (brt_has_feature(brt_op_handle(op), BRT_TRANSMIT_FILE)) {
@@ -386,7 +361,7 @@ static brt_result begin(brt_op *op)
         return brt_outcome(BRT_BLOCKING, 0);
     }
     file_piece *piece = brt_device_of(brt_op_handle(op))->memory;
-    BRT_ASSERT(piece && piece->size && piece->size <= args->length);
+    BRT_ASSERT(piece && piece->size && piece->size <= brt_left_of_file(args));
     return send_head_and_piece(op, (WSABUF){piece->size, piece->data});
 }
 
@@ -396,7 +371,7 @@ static brt_result read_piece(brt_op *op)
     BRT_ASSERT(op->progress == NO_PIECE);
     const brt_send_file_args *args = brt_send_file_args_of(op);
     brt_device *stream = brt_device_of(brt_op_handle(op));
-    DWORD size = brt_at_most(args->length, PIECE_MAX);
+    DWORD size = brt_at_most(brt_left_of_file(args), PIECE_MAX);
     free(stream->memory);
     file_piece *piece = stream->memory = malloc(sizeof *piece + size);
     if (!piece) {

@@ -4,6 +4,9 @@
  *     berth-other idle        waits for standard input
  *     berth-other serve NAME  takes a listener from that local name, prints the sender's process
  *                             id or else 0, and echoes for one client
+ *     berth-other leave HOW LAYERS
+ *                             sends standard input as one copy to standard output, through that
+ * many layers, and exits: "alone", "beside" a pool, or "inside" a handler
  */
 #include <berth.h>
 #include <stdio.h>
@@ -57,6 +60,47 @@ static void serve(const char *name)
     copy(client, client);
 }
 
+static berth_status read_nothing(void *state, berth_wire *wire, void *data, size_t size,
+                                 size_t *count)
+{
+    (void)state, (void)wire, (void)data, (void)size;
+    *count = 0;
+    return BERTH_END_OF_STREAM;
+}
+
+static berth_status write_as_is(void *state, berth_wire *wire, const void *data, size_t size)
+{
+    (void)state;
+    return berth_wire_write(wire, data, size);
+}
+
+static void exit_now(const berth_completion *done)
+{
+    (void)done;
+    exit(0);
+}
+
+static void leave(const char *how, char layers)
+{
+    static const berth_layer clear = {sizeof clear, .read = read_nothing, .write = write_as_is};
+    static char data[1000000];
+    size_t size = 0;
+    berth_handle *input = standard(BERTH_STANDARD_INPUT), *output = standard(BERTH_STANDARD_OUTPUT);
+    for (uint64_t count = 1; count; size += (size_t)count)
+        count = finish(berth_recv(input, &ticket, data + size, sizeof data - size)).bytes;
+    berth_port_leave(port);
+    for (; layers > '0'; layers--)
+        check(berth_layer_open(output, &clear, NULL, NULL, &output));
+    if (!strcmp(how, "beside"))
+        check(berth_pool_start(port, NULL));
+    check(berth_send_copy(output, data, size));
+    if (!strcmp(how, "inside")) {
+        check(berth_post(port, berth_with_callback(&ticket, exit_now), NULL, 0));
+        check(berth_port_run(port));
+    }
+    exit(0);
+}
+
 int main(int argc, char **argv)
 {
     check(berth_port_create(NULL, &port));
@@ -67,6 +111,8 @@ int main(int argc, char **argv)
         finish(berth_recv(standard(BERTH_STANDARD_INPUT), &ticket, &(char){0}, 1));
     } else if (argc == 3 && !strcmp(argv[1], "serve")) {
         serve(argv[2]);
+    } else if (argc == 4 && !strcmp(argv[1], "leave")) {
+        leave(argv[2], argv[3][0]);
     } else {
         check(BERTH_INVALID_ARGUMENT);
     }

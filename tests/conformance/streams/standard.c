@@ -48,6 +48,25 @@ TEST(standard, pipeline_carries_every_byte)
     }
 }
 
+/* The copy is larger than a pipe, so it is still queued as the exit begins. */
+static void copy_outlasts_exit(const char *how, int layers)
+{
+    char command[200];
+    make_input();
+    (void)snprintf(command, sizeof command, "@ leave %s %d <\"#.in\" | @ copy 2>&1 >\"#.out\"", how,
+                   layers);
+    CHECK_STR(shell_finish(shell_start(command)), "copied");
+    check_output(1);
+}
+
+#define EXIT_CASES(name, how)                                                                      \
+    TEST_CALLING(standard, name##__bare, copy_outlasts_exit(how, 0))                               \
+    TEST_CALLING(standard, name##__two_layers, copy_outlasts_exit(how, 2))
+
+EXIT_CASES(copy_outlasts_an_exit_with_no_worker, "alone")
+EXIT_CASES(copy_outlasts_an_exit_beside_workers, "beside")
+EXIT_CASES(copy_outlasts_an_exit_from_a_handler, "inside")
+
 TEST(standard, output_and_error_share_one_files_position)
 {
     FILE *file = fopen(shell_file(".in"), "wb");
