@@ -56,23 +56,15 @@ bool brt_hold_submission(brt_worker *holder, brt_submitter *submitter, bool busy
     return !held || held == submitter;
 }
 
-static berth_handle *reversed(berth_handle *handle)
+/* Adds the list's length to `*length`. */
+static berth_handle *reversed(berth_handle *handle, size_t *length)
 {
     berth_handle *first = NULL;
-    for (berth_handle *next; handle; first = handle, handle = next) {
+    for (berth_handle *next; handle; first = handle, handle = next, ++*length) {
         next = next_of(handle);
         link_to(handle, first);
     }
     return first;
-}
-
-static size_t length_of(const berth_handle *handle)
-{
-    size_t length = 0;
-    for (; handle; handle = next_of(handle)) {
-        length++;
-    }
-    return length;
 }
 
 /* The first held operation of a locked handle that comes after `after`, which may be null. In an
@@ -158,7 +150,7 @@ static berth_handle *make_in_batches(const brt_backend *backend, berth_handle *h
         handle = added || !full ? next : handle;
     }
     make_batch(&self);
-    return reversed(left);
+    return reversed(left, &(size_t){0});
 }
 
 static void make_steps(brt_worker *worker)
@@ -166,9 +158,10 @@ static void make_steps(brt_worker *worker)
     if (!atomic_load(&worker->newest_held)) {
         return;
     }
-    berth_handle *handle = reversed(atomic_exchange(&worker->newest_held, NULL));
+    size_t length = 0;
+    berth_handle *handle = reversed(atomic_exchange(&worker->newest_held, NULL), &length);
     if (brt_here()->serving == worker) {
-        brt_pulse_allow(worker, length_of(handle));
+        brt_pulse_allow(worker, length);
     }
     if (worker->port->batches) {
         handle = make_in_batches(worker->port->backend, handle);

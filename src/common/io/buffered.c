@@ -398,10 +398,9 @@ static void clean_up(brt_op *op)
         return;
     }
     writer_state *self = writer_args_of(op)->writer;
-    bool stopped = op->status == BERTH_CANCELLED || op->status == BERTH_TIMED_OUT;
     brt_lock_take(&self->lock);
     if (op->status) {
-        fail(self, stopped ? BERTH_STREAM_BROKEN : (berth_status)op->status);
+        fail(self, brt_is_stop(op->status) ? BERTH_STREAM_BROKEN : (berth_status)op->status);
     }
     brt_block_release(&self->sending);
     brt_lock_drop(&self->lock);
@@ -450,10 +449,10 @@ static inline berth_status append(writer_state *self, const berth_buffer *buffer
 {
     uint64_t size;
     berth_status status = brt_cursor_set(&(brt_cursor){0}, buffers, count, &size);
-    if (status || size > self->limit - size_of(self)) {
-        return status ? status : BERTH_TOO_LARGE;
+    if (status || !size || size > self->limit - size_of(self)) {
+        return status || !size ? status : BERTH_TOO_LARGE;
     }
-    if (size && !brt_block_reserve(NULL, &self->filling, (size_t)size)) {
+    if (!brt_block_reserve(NULL, &self->filling, (size_t)size)) {
         return BERTH_NO_MEMORY;
     }
     brt_block_add(self->filling, buffers, count);

@@ -10,76 +10,54 @@
 
 /* ---- Blocks ---- */
 
-/* The larger ones have room for a layer's overhead, or for aligning a piece. A port keeps at most
- * 25 MiB of spare blocks, and what a burst took beyond that goes back to the system. */
-#define SLACK BERTH_FILE_ALIGNMENT
-static const struct {
+/* Blocks of one size that a port keeps: small ones so that a warm port allocates nothing, and large
+ * ones since malloc would give them back to the system and fault them in again. */
+typedef struct brt_spares {
     size_t capacity;
-    uint32_t spares_max;
-} classes[] = {{256, 4096},
-               {1024, 512},
-               {2048, 1024},
-               {BRT_PIECE / 4 + SLACK, 64},
-               {BRT_PIECE + SLACK, 256},
-               {2 * BRT_PIECE + SLACK, 16}};
-
-#define CLASSES (sizeof classes / sizeof *classes)
-
-/* A port's part. */
-typedef struct brt_blocks {
-    brt_part part;
+    uint32_t room; /* for how many more */
     brt_lock lock;
-    brt_block *spares[CLASSES];
-    uint32_t spare_count[CLASSES];
-} brt_blocks;
+    brt_block *top;
+} brt_spares;
 
-static void blocks_close_part(brt_part *part)
+#define SIZE_MIN ((size_t)256)
+
+/* The slack is for a layer's overhead, or for aligning a piece. What a burst took beyond these
+ * 25 MiB is freed. */
+#define SLACK BERTH_FILE_ALIGNMENT
+static const brt_spares no_spares[] = {{SIZE_MIN, .room = 4096},
+                                       {1024, .room = 512},
+                                       {2048, .room = 1024},
+                                       {BRT_PIECE / 4 + SLACK, .room = 64},
+                                       {BRT_PIECE + SLACK, .room = 256},
+                                       {2 * BRT_PIECE + SLACK, .room = 16}};
+
+#define SIZES (sizeof no_spares / sizeof *no_spares)
+
+static brt_spares *spares_for(const berth_port *port, size_t size)
 {
-    brt_blocks *blocks = BERTH_CONTAINER_OF(part, brt_blocks, part);
-    for (size_t i = 0; i < CLASSES; i++) {
-        for (brt_block *block = blocks->spares[i], *next; block; block = next) {
-            next = block->next_spare;
-            free(block);
+    for (size_t i = 0; port && i < SIZES; i++) {
+        if (size <= no_spares[i].capacity) {
+            return &port->spares[i];
         }
     }
-}
-
-static const brt_part_type blocks_part_type = {sizeof(brt_blocks), blocks_close_part};
-
-/* Gives CLASSES for a size beyond them all. */
-static size_t class_of(size_t size)
-{
-    size_t i = 0;
-    while (i < CLASSES && classes[i].capacity < size) {
-        i++;
-    }
-    return i;
+    return NULL;
 }
 
 brt_block *brt_block_take(berth_port *port, size_t size)
 {
-    brt_blocks *blocks = port ? brt_part_need(port, &blocks_part_type) : NULL;
-    if ((port && !blocks) || size >= SIZE_MAX / 2) {
-        return NULL;
-    }
-    size = size > classes[0].capacity ? size : classes[0].capacity;
-    size_t i = blocks ? class_of(size) : CLASSES;
+    brt_spares *spares = spares_for(port, size);
     brt_block *block = NULL;
-    if (i < CLASSES) {
-        size = classes[i].capacity;
-        brt_lock_take(&blocks->lock);
-        block = blocks->spares[i];
-        if (block) {
-            blocks->spares[i] = block->next_spare;
-            blocks->spare_count[i]--;
-        }
-        brt_lock_drop(&blocks->lock);
+    size = spares ? spares->capacity : size > SIZE_MIN ? size : SIZE_MIN;
+    if (spares) {
+        brt_lock_take(&spares->lock);
+        block = spares->top;
+        spares->top = block ? block->next_spare : NULL;
+        spares->room += block != NULL;
+        brt_lock_drop(&spares->lock);
     }
-    block = block ? block : malloc(sizeof *block + size);
+    block = block || size >= SIZE_MAX / 2 ? block : malloc(sizeof *block + size);
     if (block) {
-        block->blocks = blocks;
-        block->capacity = size;
-        block->start = block->size = 0;
+        *block = (brt_block){.spares = spares, .capacity = size};
     }
     return block;
 }
@@ -87,21 +65,17 @@ brt_block *brt_block_take(berth_port *port, size_t size)
 void brt_block_release(brt_block **block)
 {
     brt_block *old = *block;
-    if (!old) {
-        return;
-    }
+    brt_spares *spares = old ? old->spares : NULL;
     *block = NULL;
-    brt_blocks *blocks = old->blocks;
-    size_t i = blocks ? class_of(old->capacity) : CLASSES;
-    if (i < CLASSES) {
-        brt_lock_take(&blocks->lock);
-        if (blocks->spare_count[i] < classes[i].spares_max) {
-            old->next_spare = blocks->spares[i];
-            blocks->spares[i] = old;
-            blocks->spare_count[i]++;
+    if (spares) {
+        brt_lock_take(&spares->lock);
+        if (spares->room) {
+            spares->room--;
+            old->next_spare = spares->top;
+            spares->top = old;
             old = NULL;
         }
-        brt_lock_drop(&blocks->lock);
+        brt_lock_drop(&spares->lock);
     }
     free(old);
 }
@@ -125,11 +99,11 @@ bool brt_block_reserve(berth_port *port, brt_block **block, size_t more)
 
 bool brt_block_append(berth_port *port, brt_block **block, const void *data, size_t size)
 {
-    if (size && !brt_block_reserve(port, block, size)) {
-        return false;
+    bool fits = size && brt_block_reserve(port, block, size);
+    if (fits) {
+        brt_block_add(*block, &(berth_buffer){(void *)data, size}, 1);
     }
-    brt_block_add(*block, &(berth_buffer){(void *)data, size}, 1);
-    return true;
+    return fits || !size;
 }
 
 void brt_block_trim(berth_port *port, brt_block **block)
@@ -322,27 +296,36 @@ static berth_buffer_pool *make_pool(berth_port *port, size_t size, size_t count)
 typedef struct pools {
     brt_part part;
     berth_buffer_pool own;
+    brt_spares spares[SIZES];
     _Atomic(berth_buffer_pool *) all[BERTH_BUFFER_POOLS_MAX];
 } pools;
 
-static void buffer_pool_close_part(brt_part *part)
+static void close_part(brt_part *part)
 {
+    pools *owner = BERTH_CONTAINER_OF(part, pools, part);
     for (size_t i = 0; i < BERTH_BUFFER_POOLS_MAX; i++) {
-        free_pool(atomic_load(&((pools *)(void *)part)->all[i]));
+        free_pool(atomic_load(&owner->all[i]));
+    }
+    for (size_t i = 0; i < SIZES; i++) {
+        for (brt_block *block = owner->spares[i].top, *next; block; block = next) {
+            next = block->next_spare;
+            free(block);
+        }
     }
 }
 
-static const brt_part_type buffer_pool_part_type = {sizeof(pools), buffer_pool_close_part};
+static const brt_part_type part_type = {sizeof(pools), close_part};
 
 berth_status brt_own_pool_open(berth_port *port)
 {
-    pools *owner = brt_part_need(port, &buffer_pool_part_type);
+    pools *owner = brt_part_need(port, &part_type);
     if (!owner) {
         return BERTH_NO_MEMORY;
     }
     owner->own.port = port;
     owner->own.size = BRT_PIECE;
     port->own_pool = &owner->own;
+    port->spares = memcpy(owner->spares, no_spares, sizeof no_spares);
     return BERTH_OK;
 }
 
@@ -366,7 +349,7 @@ berth_status berth_buffer_pool_create(berth_port *port, size_t size, size_t coun
     if (brt_port_inherited(port)) {
         return BERTH_FORKED;
     }
-    pools *owner = brt_part_find(port, &buffer_pool_part_type);
+    pools *owner = brt_part_find(port, &part_type);
     berth_buffer_pool *made = make_pool(port, size, count);
     if (!made) {
         return BERTH_NO_MEMORY;

@@ -2,10 +2,9 @@
 #ifndef BRT_IO_BUFFERS_H
 #define BRT_IO_BUFFERS_H
 
+#include "io/cursor.h"
 #include "objects/op.h"
 #include "objects/port.h"
-
-#include <string.h>
 
 /* ---- Blocks ----
  * The memory that a port's streams borrow while they have bytes in hand, so that an idle one holds
@@ -17,7 +16,7 @@
 
 typedef struct brt_block {
     union {
-        struct brt_blocks *blocks; /* that it goes back to, or null */
+        struct brt_spares *spares; /* that it goes back to, or null */
         struct brt_block *next_spare;
     };
     size_t capacity;
@@ -54,20 +53,16 @@ static inline berth_buffer brt_block_contents(brt_block *block)
 /* Adds to a block that has room. */
 static inline void brt_block_add(brt_block *block, const berth_buffer *parts, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
-        if (parts[i].size) {
-            memcpy(block->bytes + block->size, parts[i].data, parts[i].size);
-            block->size += parts[i].size;
-        }
-    }
+    block->size += brt_join(block->bytes + block->size, parts, count);
 }
 
 /* ---- Buffer pools ----
  * Buffer pools. Operations that find no buffer wait in the pool, and are served in order: while any
  * waits, no other takes one. */
 
-/* Makes the port's `own_pool`, which is none of the program's BERTH_BUFFER_POOLS_MAX. Its buffers
- * are blocks of BRT_PIECE bytes, so it runs out only when memory does, and nobody waits for it. */
+/* Makes the port's `spares`, and its `own_pool`, which is none of the program's
+ * BERTH_BUFFER_POOLS_MAX. Its buffers are blocks of BRT_PIECE bytes, so it runs out only when
+ * memory does, and nobody waits for it. */
 berth_status brt_own_pool_open(berth_port *port);
 
 /* Gives back a block by its `bytes`, such as a buffer of that pool's; or null. */

@@ -5,6 +5,7 @@
 #include "base/assert.h"
 
 #include <berth.h>
+#include <string.h>
 
 /* Only this module uses the fields. With one buffer they are what is left of it. With an array,
  * `data` is the array's rest, `size` its length, and `skip` how much of its first is done. */
@@ -23,6 +24,18 @@ typedef struct brt_remainder {
     const berth_buffer *all;
     size_t count;
 } brt_remainder;
+
+/* Copies buffers one after another, and gives their total size. */
+static inline size_t brt_join(char *to, const berth_buffer *parts, size_t count)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < count; size += parts[i++].size) {
+        if (parts[i].size) {
+            memcpy(to + size, parts[i].data, parts[i].size);
+        }
+    }
+    return size;
+}
 
 static inline brt_cursor brt_cursor_over(void *data, size_t size)
 {

@@ -25,6 +25,8 @@
 typedef struct relay {
     brt_parent parent;
     brt_op *op;
+    berth_port *port;
+    const brt_splicer *splicer; /* may be null */
     berth_handle *from, *to;
     berth_ticket transfer, watch, timer;
     berth_time timer_at;
@@ -103,16 +105,11 @@ static relay *opposite_of(const relay *self)
     return op && args_of(op)->relay->to == self->from ? args_of(op)->relay : NULL;
 }
 
-static bool is_stop(berth_status status)
-{
-    return status == BERTH_CANCELLED || status == BERTH_TIMED_OUT;
-}
-
 /* The first reason is kept, except that the end or failure of a stream replaces a cancel or
  * timeout. */
 static void end_with(relay *self, berth_status status, int32_t native_error)
 {
-    if (!self->ending_since || (is_stop(self->outcome) && !is_stop(status))) {
+    if (!self->ending_since || (brt_is_stop(self->outcome) && !brt_is_stop(status))) {
         self->outcome = status;
         self->native_error = native_error;
     }
@@ -128,23 +125,13 @@ static void check_started(relay *self, berth_status status)
     }
 }
 
-static berth_port *port_of(const relay *self)
-{
-    return self->from->home.port;
-}
-
-static const brt_splicer *splicer_of(const relay *self)
-{
-    return port_of(self)->backend->splicer;
-}
-
 static void receive(relay *self)
 {
     berth_ticket *ticket = brt_inner(&self->transfer, &self->parent);
     self->spliced = self->splice_credit;
     check_started(
         self, brt_is_file_source(self->from) ? brt_file_source_read(&self->file, self->from, ticket)
-              : self->spliced ? brt_start_plain(self->from, ticket, splicer_of(self)->receive)
+              : self->spliced ? brt_start_plain(self->from, ticket, self->splicer->receive)
                               : brt_recv_piece(self->from, ticket));
 }
 
@@ -153,7 +140,7 @@ static void on_sent(relay *self, const berth_completion *done)
     self->sending = false;
     self->sent = done->bytes == BERTH_BYTES_UNKNOWN ? done->bytes : self->sent + done->bytes;
     if (self->spliced) {
-        splicer_of(self)->release(port_of(self), self->piece, !done->status);
+        self->splicer->release(self->port, self->piece, !done->status);
     } else if (self->file.block) {
         brt_block_release(&self->file.block);
     } else {
@@ -171,7 +158,7 @@ static void send_piece(relay *self, size_t size)
     berth_ticket *ticket = berth_with_inline(brt_inner(&self->transfer, &self->parent), &done);
     self->sending = true;
     berth_status status =
-        (self->spliced ? splicer_of(self)->send : berth_send)(self->to, ticket, self->piece, size);
+        (self->spliced ? self->splicer->send : berth_send)(self->to, ticket, self->piece, size);
     if (status) {
         done.status = status == BERTH_DONE ? done.status : BERTH_CANCELLED;
         on_sent(self, &done);
@@ -182,7 +169,7 @@ static void choose_next_way(relay *self, uint64_t size)
 {
     if (size < SPLICE_SIZE_MIN) {
         self->splice_credit -= self->splice_credit > 0;
-    } else if (splicer_of(self) && splicer_of(self)->suits(self->from, self->to)) {
+    } else if (self->splicer && self->splicer->suits(self->from, self->to)) {
         self->splice_credit = SPLICE_CREDIT;
     }
 }
@@ -231,9 +218,8 @@ static void set_timer(relay *self, berth_time when)
     if (!brt_inner_busy(&self->timer)) {
         self->timer_at = when;
         berth_ticket *ticket = brt_inner(&self->timer, &self->parent);
-        check_started(self, when == BERTH_FOREVER
-                                ? berth_pend(port_of(self), ticket, NULL)
-                                : berth_timer_at(port_of(self), ticket, NULL, when));
+        check_started(self, when == BERTH_FOREVER ? berth_pend(self->port, ticket, NULL)
+                                                  : berth_timer_at(self->port, ticket, NULL, when));
     } else if (when < self->timer_at) {
         brt_cancel_inner(&self->timer);
     }
@@ -289,9 +275,9 @@ static void conclude(relay *self)
 {
     brt_op *op = self->op;
     berth_status status = self->outcome;
-    if (is_stop(status) && self->dropped) {
+    if (brt_is_stop(status) && self->dropped) {
         status = BERTH_STREAM_BROKEN;
-    } else if (is_stop(status) && op->status) {
+    } else if (brt_is_stop(status) && op->status) {
         status = (berth_status)op->status;
     }
     self->to->flags |= self->dropped ? BRT_HANDLE_BROKEN : 0;
@@ -351,7 +337,7 @@ static bool is_locked_first(berth_handle *one, berth_handle *other)
 
 static berth_status begin(relay *self)
 {
-    berth_port *port = port_of(self);
+    berth_port *port = self->port;
     berth_handle *first = is_locked_first(self->from, self->to) ? self->from : self->to;
     berth_handle *second = first == self->from ? self->to : self->from;
     brt_parent parent = {{&first->home, second == first ? NULL : &second->home}, resume, false};
@@ -381,7 +367,12 @@ berth_status berth_relay(berth_handle *from, berth_ticket *ticket, berth_handle 
         return brt_op_refuse(op, status ? status : BERTH_NO_MEMORY);
     }
     relay *self = (relay *)(void *)block->bytes;
-    *self = (relay){.op = op, .from = from, .to = to, .idle_timeout = idle_timeout};
+    *self = (relay){.op = op,
+                    .port = from->home.port,
+                    .splicer = from->home.port->backend->splicer,
+                    .from = from,
+                    .to = to,
+                    .idle_timeout = idle_timeout};
     *args_of(op) = (relay_args){.relay = self};
     status = begin(self);
     if (status) {

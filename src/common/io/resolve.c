@@ -381,15 +381,10 @@ berth_status berth_connect_host(berth_port *port, berth_ticket *ticket, void *ke
 /* An IPv4 peer of an IPv6 socket has its name under its IPv4 address. */
 static berth_address address_to_ask_for(const berth_address *given)
 {
-    static const uint8_t mapped[12] = {[10] = 0xff, 0xff};
-    bool is_mapped = given->family == BERTH_IPV6 && !memcmp(given->bytes, mapped, sizeof mapped);
-    berth_address asked = {.family = is_mapped ? BERTH_IPV4 : given->family};
-    if (asked.family == BERTH_IPV4) {
-        memcpy(asked.bytes, given->bytes + (is_mapped ? sizeof mapped : 0), 4);
-    } else {
-        memcpy(asked.bytes, given->bytes, sizeof asked.bytes);
-        asked.scope = given->scope;
-    }
+    berth_address plain = unmapped(*given);
+    berth_address asked = {.family = plain.family,
+                           .scope = plain.family == BERTH_IPV6 ? plain.scope : 0};
+    memcpy(asked.bytes, plain.bytes, plain.family == BERTH_IPV6 ? sizeof asked.bytes : 4);
     return asked;
 }
 

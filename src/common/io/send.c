@@ -120,8 +120,8 @@ void brt_output_clean_up(brt_op *op)
         return;
     }
     berth_handle *stream = brt_op_handle(op);
-    bool goes_out = (op->status == BERTH_CANCELLED || op->status == BERTH_TIMED_OUT) &&
-                    !(stream->flags & BRT_HANDLE_CLOSING) && !brt_port_refuses(stream->home.port);
+    bool goes_out = brt_is_stop(op->status) && !(stream->flags & BRT_HANDLE_CLOSING) &&
+                    !brt_port_refuses(stream->home.port);
     if (op->done && (stream->flags & BRT_HANDLE_BUFFERED) && !goes_out) {
         op->done = BERTH_BYTES_UNKNOWN;
     }

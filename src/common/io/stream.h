@@ -73,6 +73,12 @@ static inline brt_next brt_stream_classify(brt_op *op, brt_result result, bool m
 /* A provider's `advance`, if one step that succeeds ends the operation. */
 brt_next brt_stream_advance(brt_op *op, brt_result result);
 
+/* Whether an operation has ended by a cancel or a deadline, and not by a failure. */
+static inline bool brt_is_stop(int status)
+{
+    return status == BERTH_CANCELLED || status == BERTH_TIMED_OUT;
+}
+
 /* Why nothing more can be sent, or BERTH_OK. */
 static inline berth_status brt_stream_breakage(const berth_handle *stream)
 {
@@ -107,8 +113,7 @@ bool brt_stream_resets(berth_handle *stream);
 /* ---- Receiving ----
  * A step gives at least one byte, or BERTH_END_OF_STREAM. A pooled receive takes its buffer as a
  * step is made, and keeps it only if that succeeds. If there is none, the step gives
- * BRT_NO_BUFFERS.
- */
+ * BRT_NO_BUFFERS. */
 
 typedef struct brt_recv_args {
     brt_cursor into;

@@ -55,6 +55,7 @@ struct berth_port {
     struct brt_threads *threads;
     _Atomic(brt_part *) parts;
     berth_buffer_pool *own_pool; /* see io/buffers.h */
+    struct brt_spares *spares;   /* likewise */
     char reason[160];
 
     /* See "Outstanding operations" in objects/worker.h. */

@@ -15,7 +15,9 @@ static ssize_t transfer_alone(const brt_transfer *one)
 static brt_result result_of(brt_op *op, const brt_transfer *made)
 {
     brt_result result = made->result > 0 ? brt_outcome(BERTH_OK, (uint64_t)made->result)
-                                         : brt_entry_of(op)->batch_failed(op, made->result);
+                        : made->kind == BRT_TRANSFER_SEND
+                            ? brt_sent(made->result)
+                            : brt_entry_of(op)->batch_failed(op, made->result);
     if (result.status == BRT_WOULD_BLOCK) {
         return brt_outcome(BRT_AGAIN, 0);
     }

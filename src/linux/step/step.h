@@ -82,8 +82,8 @@ struct brt_system_op {
     bool (*cancel)(brt_op *op);
 
     /* For steps that can be made in a batch: see step/ring.h. `prepare` describes one that has
-     * waited or was held, or gives false. `batch_failed` gives the result of one that moved
-     * nothing. */
+     * waited or was held, or gives false. `batch_failed` gives the result of a receive or
+     * read that moved nothing. */
     bool (*prepare)(brt_op *op);
     brt_result (*batch_failed)(brt_op *op, ssize_t result);
 };

@@ -8,7 +8,6 @@
 #include "sys/platform.h"
 
 #include <limits.h>
-#include <string.h>
 
 /* ---- Receiving ---- */
 
@@ -119,12 +118,7 @@ static brt_remainder joined(brt_remainder parts, char *room)
             return parts;
         }
     }
-    for (size_t i = 0, at = 0; i < parts.count; at += parts.all[i++].size) {
-        if (parts.all[i].size) {
-            memcpy(room + at, parts.all[i].data, parts.all[i].size);
-        }
-    }
-    return (brt_remainder){{room, size}, NULL, 1};
+    return (brt_remainder){{room, brt_join(room, parts.all, parts.count)}, NULL, 1};
 }
 
 static brt_result send_on_socket(const brt_op *op)
@@ -163,17 +157,8 @@ static brt_result perform(brt_op *op)
     return brt_device_perform(op, brt_device_send);
 }
 
-static brt_result batch_failed(brt_op *op, ssize_t result)
-{
-    (void)op;
-    return brt_sent(result);
-}
-
-const brt_system_op brt_system_send = {.attempt = attempt,
-                                       .perform = perform,
-                                       .waits = true,
-                                       .prepare = prepare,
-                                       .batch_failed = batch_failed};
+const brt_system_op brt_system_send = {
+    .attempt = attempt, .perform = perform, .waits = true, .prepare = prepare};
 
 static brt_result half_close(brt_op *op)
 {

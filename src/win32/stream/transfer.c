@@ -6,7 +6,6 @@
 #include "stream/stream.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* ---- Gathering ----
  * Gathering a stream's sends into one call.
@@ -68,12 +67,9 @@ static brt_result write_without_waiting(brt_op *op)
     if (count < PIPE_CALLS || !set_pipe_mode(pipe, PIPE_NOWAIT)) {
         return brt_outcome(BRT_AGAIN, 0);
     }
-    size_t size = 0;
-    for (size_t i = 0; i < count; size += buffers[i++].size) {
-        memcpy(joined + size, buffers[i].data, buffers[i].size);
-    }
     DWORD bytes = 0;
-    brt_write_now(brt_op_port(op), pipe, (berth_buffer){joined, size}, &bytes);
+    brt_write_now(brt_op_port(op), pipe, (berth_buffer){joined, brt_join(joined, buffers, count)},
+                  &bytes);
     set_pipe_mode(pipe, PIPE_WAIT);
     return brt_outcome(bytes ? BERTH_OK : BRT_AGAIN, bytes);
 }
@@ -203,16 +199,11 @@ static DWORD whole_message(brt_device *stream, brt_remainder rest, berth_buffer 
         return 0;
     }
     BRT_ASSERT(!stream->memory);
-    char *end = message->data = stream->memory = malloc(message->size);
-    if (!end) {
+    message->data = stream->memory = malloc(message->size);
+    if (!message->data) {
         return ERROR_NOT_ENOUGH_MEMORY;
     }
-    for (size_t i = 0; i < rest.count; i++) {
-        if (rest.all[i].size) {
-            memcpy(end, rest.all[i].data, rest.all[i].size);
-            end += rest.all[i].size;
-        }
-    }
+    brt_join(message->data, rest.all, rest.count);
     return 0;
 }
 
