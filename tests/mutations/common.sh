@@ -79,6 +79,12 @@ mutation exit-leaves-copies-unserved src/common/port/exit.c \
     'need_helper(stream->home.port);' '(void)need_helper;' by_conformance epoll 'standard/copy_outlasts*no_worker*'
 mutation exit-does-not-await-held-sends src/common/port/exit.c \
     'berth_now() < exit_began + FLUSH_PATIENCE' 'false' by_conformance io_uring 'batches/*outlast_exit'
+mutation batch-hides-a-reset-from-a-layer src/common/io/layer.c \
+    'reset ? wire->write_end' 'reset && false ? wire->write_end' by_conformance io_uring 'batches/reset_that*'
+mutation layer-resends-what-a-batch-took src/common/io/layer.c \
+    'consume(&wire->output, (size_t)result.bytes);' '' by_sim
+mutation layers-batch-overtakes-earlier-output src/common/io/layer.c \
+    '!beneath->queues[BRT_OUTBOUND].first' 'true' by_conformance io_uring 'batches/layered_send_follows*'
 mutation copy-joins-across-a-gap src/common/io/send.c \
     '(stream->flags & BRT_HANDLE_GAP)' 'false' by_conformance epoll 'copies/do_not_go_out*'
 mutation begun-send-is-withdrawn src/common/io/send.c \

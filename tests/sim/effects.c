@@ -218,11 +218,24 @@ static brt_result receive_on_line(sim_line *line, const brt_op *op)
     return brt_recv_step_ends(op, brt_outcome(count ? BERTH_OK : BERTH_END_OF_STREAM, count));
 }
 
+static brt_result fail_line(sim_line *line)
+{
+    sim_line_fails(line);
+    return (brt_result){.status = BERTH_IO_ERROR, .native_error = 1};
+}
+
+brt_result sim_send_happens(const berth_handle *line, berth_buffer bytes)
+{
+    berth_native native = brt_load_relaxed(&line->native);
+    sim_native_use(native, 0);
+    return sim_one_in(4 * effects.error_odds) ? fail_line(sim_line_on(native))
+                                              : transmit_on_line(sim_line_on(native), &bytes, 1);
+}
+
 static brt_result step_on_line(sim_line *line, brt_op *op)
 {
     if (sim_one_in(4 * effects.error_odds)) {
-        sim_line_fails(line);
-        return (brt_result){.status = BERTH_IO_ERROR, .native_error = 1};
+        return fail_line(line);
     }
     switch (sim_kind_of(op)) {
     case SIM_SEND:

@@ -5,6 +5,7 @@
 #include "lookups.h"
 
 #include "core/held.h"
+#include "io/stream.h"
 
 typedef struct step {
     brt_op *op;
@@ -175,17 +176,36 @@ static sim_record *step_begins(const brt_op *op)
     return record;
 }
 
+/* An operation's `backend`, while its layer's output is in a batch. */
+typedef struct encoded_step {
+    berth_handle *beneath;
+    berth_buffer bytes;
+} encoded_step;
+
 bool sim_kernel_joins_batch(brt_op *op)
 {
-    return brt_op_handle(op)->is.kind != BRT_HANDLE_LAYER && !sim_one_in(4);
+    bool joins = !sim_one_in(4);
+    if (!joins || !brt_overlay_of(brt_op_handle(op))) {
+        return joins;
+    }
+    encoded_step *own = (encoded_step *)(void *)op->backend;
+    own->bytes = brt_cursor_remainder(&brt_send_args_of(op)->from).first;
+    own->beneath = brt_layer_encode(op, &own->bytes);
+    return own->beneath;
 }
 
 void sim_kernel_make_batch(brt_op **ops, brt_result *results, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        step_begins(ops[i]);
-        results[i] =
-            noted(ops[i], sim_one_in(4) ? brt_outcome(BRT_AGAIN, 0) : sim_step_happens(ops[i]));
+        const encoded_step *own = (encoded_step *)(void *)ops[i]->backend;
+        brt_result again = brt_outcome(BRT_AGAIN, 0);
+        if (brt_overlay_of(brt_op_handle(ops[i]))) {
+            results[i] = brt_layer_sent(
+                ops[i], sim_one_in(4) ? again : sim_send_happens(own->beneath, own->bytes));
+        } else {
+            step_begins(ops[i]);
+            results[i] = noted(ops[i], sim_one_in(4) ? again : sim_step_happens(ops[i]));
+        }
     }
     sim_point();
 }

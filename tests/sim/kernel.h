@@ -25,6 +25,7 @@ void sim_natives_end(void);
 /* effects.c: what a step does when it happens, and when a cancel reaches it first. */
 
 brt_result sim_step_happens(brt_op *op);
+brt_result sim_send_happens(const berth_handle *line, berth_buffer bytes); /* with no operation */
 /* For a send with its home locked, or an append on a file thread. */
 brt_result sim_gathered_step_happens(brt_op *op);
 brt_result sim_step_is_cut(brt_op *op);

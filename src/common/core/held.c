@@ -84,7 +84,8 @@ static brt_op *next_held_op(const berth_handle *handle, const brt_op *after)
 }
 
 /* Steps to be made together. Their handles stay locked until the results are in, so nothing ever
- * finds a step half made. Those locks are only tried, and no other home's is taken under them. */
+ * finds a step half made. Those locks are only tried. The one other home that is locked under them
+ * is a connection beneath a layer, whose holders wait for no home. */
 typedef struct batch {
     const brt_backend *backend;
     size_t count;

@@ -116,16 +116,21 @@ berth_buffer berth_wire_input(const berth_wire *wire)
     return brt_block_contents(wire ? wire->input : NULL);
 }
 
+static void consume(brt_block **block, size_t size)
+{
+    if (size == brt_block_contents(*block).size) {
+        brt_block_release(block);
+    } else {
+        (*block)->start += size;
+    }
+}
+
 berth_status berth_wire_consume(berth_wire *wire, size_t size)
 {
     if (!wire || size > berth_wire_input(wire).size) {
         return BERTH_INVALID_ARGUMENT;
     }
-    if (size == berth_wire_input(wire).size) {
-        brt_block_release(&wire->input);
-    } else {
-        wire->input->start += size;
-    }
+    consume(&wire->input, size);
     return BERTH_OK;
 }
 
@@ -169,12 +174,12 @@ static bool flush(berth_wire *wire)
         brt_block *block = wire->sending = wire->output;
         wire->output = NULL;
         wire->state = block ? wire->state : BRT_WIRE_ENDED;
-        berth_status status =
-            block ? berth_send(wire->base.beneath, ticket, block->bytes, block->size)
-                  : berth_half_close(wire->base.beneath, ticket);
+        berth_buffer bytes = brt_block_contents(block);
+        berth_status status = block ? berth_send(wire->base.beneath, ticket, bytes.data, bytes.size)
+                                    : berth_half_close(wire->base.beneath, ticket);
         if (status) {
             done.status = status == BERTH_DONE ? done.status : status;
-            went = done.bytes || !done.status;
+            went = done.bytes || !done.status || (block && block->start);
             note_sent(wire, &done);
         }
     }
@@ -264,7 +269,7 @@ static uint64_t encode(berth_wire *wire, const berth_buffer *buffers, size_t cou
     brt_cursor from;
     uint64_t left, taken = 0;
     brt_cursor_set_array(&from, buffers, count, &left);
-    left = least(left, BATCH);
+    left = wire->write_end.status ? 0 : least(left, BATCH);
     if (left > 2 * RECORD) {
         /* Only to save copies as it grows: a failure shows when the layer writes. */
         brt_block_reserve(port_of(wire), &wire->output, (size_t)left);
@@ -290,9 +295,9 @@ static uint64_t encode(berth_wire *wire, const berth_buffer *buffers, size_t cou
     return taken;
 }
 
-static brt_result write_buffers(berth_wire *wire, const berth_buffer *buffers, size_t count)
+/* Ends the step in which the layer has taken that many bytes. */
+static brt_result pass_on(berth_wire *wire, uint64_t taken)
 {
-    uint64_t taken = wire->write_end.status ? 0 : encode(wire, buffers, count);
     if (!flush(wire) || !taken) {
         return wire->write_end.status ? result_of(wire->write_end) : waits;
     }
@@ -318,7 +323,7 @@ static brt_result output_turn(const berth_wire *wire)
 static brt_result send_file_step(berth_wire *wire, const brt_send_file_args *args)
 {
     if (!brt_left_of_file(args) || args->head.size >= BATCH) {
-        return write_buffers(wire, &args->head, 1);
+        return pass_on(wire, encode(wire, &args->head, 1));
     }
     size_t size = least(args->left, BATCH);
     if (!brt_block_reserve(port_of(wire), &wire->staged, size)) {
@@ -338,7 +343,41 @@ static brt_result send_step(brt_op *op)
     return result.status ? result
            : brt_op_provider(op)->system == &brt_system_send_file
                ? send_file_step(wire, brt_send_file_args_of(op))
-               : write_buffers(wire, buffers, brt_send_gather(op, buffers, BATCH));
+               : pass_on(wire, encode(wire, buffers, brt_send_gather(op, buffers, BATCH)));
+}
+
+/* Once that is so, it lasts while the wire is locked. The lock is only tried, since the same batch
+ * may have a send that was started before the layer. */
+static bool is_idle_connection(berth_handle *beneath)
+{
+    if (beneath->is.kind != BRT_HANDLE_TCP || !brt_lock_try(&beneath->home.lock)) {
+        return false;
+    }
+    unsigned unfit =
+        BRT_HANDLE_UNCONNECTED | BRT_HANDLE_HALF_CLOSED | BRT_HANDLE_BROKEN | BRT_HANDLE_GAP;
+    bool idle = !beneath->queues[BRT_OUTBOUND].first && !(beneath->flags & unfit);
+    brt_lock_drop(&beneath->home.lock);
+    return idle;
+}
+
+berth_handle *brt_layer_encode(const brt_op *op, berth_buffer *bytes)
+{
+    berth_wire *wire = wire_for(op);
+    bool joins = bytes->size <= RECORD && !brt_op_next(op) && !output_turn(wire).status &&
+                 !brt_stream_breakage(wire->handle) && is_idle_connection(wire->base.beneath) &&
+                 encode(wire, bytes, 1);
+    *bytes = brt_block_contents(wire->output);
+    return joins ? wire->base.beneath : NULL;
+}
+
+brt_result brt_layer_sent(const brt_op *op, brt_result result)
+{
+    berth_wire *wire = wire_for(op);
+    if (brt_step_failed(result)) {
+        wire->write_end = (brt_ending){(berth_status)result.status, result.native_error};
+    }
+    consume(&wire->output, (size_t)result.bytes);
+    return pass_on(wire, *brt_left_of(op));
 }
 
 /* The file's close cancels the read but waits for the send, so that step is made again. A failure
@@ -348,7 +387,7 @@ static void on_file_read(berth_wire *wire, const berth_completion *done)
     brt_op *op = BRT_OP_OF(wire->handle->queues[BRT_OUTBOUND].first);
     berth_buffer staged = {wire->staged->bytes, wire->staged->size + (size_t)done->bytes};
     brt_result result = op->status    ? brt_outcome(BRT_AGAIN, 0)
-                        : staged.size ? write_buffers(wire, &staged, 1)
+                        : staged.size ? pass_on(wire, encode(wire, &staged, 1))
                                       : (brt_result){done->status, done->native_error, 0, 0};
     brt_block_release(&wire->staged);
     if (result.status != BRT_SUBMITTED_STEP) {
@@ -610,10 +649,13 @@ static void on_called(berth_wire *wire, const berth_completion *done)
     }
 }
 
-/* A piece is a block, so the first becomes the input as it is. */
+/* A piece is a block, so the first becomes the input as it is. The system reports a reset once, and
+ * if that was to a batch, the stream beneath does not know of it. */
 static void on_received(berth_wire *wire, const berth_completion *done)
 {
-    wire->input_end = (brt_ending){done->status, done->native_error};
+    bool reset = done->status == BERTH_END_OF_STREAM && wire->write_end.status == BERTH_RESET &&
+                 wire->base.beneath->is.kind == BRT_HANDLE_TCP;
+    wire->input_end = reset ? wire->write_end : (brt_ending){done->status, done->native_error};
     if (!done->status && !wire->input) {
         wire->input = brt_block_of(done->buffer);
         wire->input->size = (size_t)done->bytes;

@@ -50,8 +50,7 @@ static bool hold(const brt_op *op)
         (stream->flags & BRT_HANDLE_COVERED)) {
         return false;
     }
-    bool batched = port->batches && stream->is.kind != BRT_HANDLE_LAYER;
-    bool joined = (brt_has_backlog(worker) && (batched || !(op->flags & BRT_WANTS_INLINE))) ||
+    bool joined = (brt_has_backlog(worker) && (port->batches || !(op->flags & BRT_WANTS_INLINE))) ||
                   brt_follows_undelivered(op) || brt_op_is(op, BRT_OUTLASTS_CLOSE);
     return joined && brt_hold_step(worker, op);
 }

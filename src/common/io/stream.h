@@ -258,10 +258,16 @@ berth_status brt_file_source_read(brt_file_source *source, berth_handle *file,
 /* Turns the read's completion into that of a receive, whose `buffer` is in the block. */
 berth_completion brt_file_source_take(brt_file_source *source, berth_completion done);
 
-/* ---- Layers ----
- * What the end of a port needs of layered streams. */
+/* ---- Layers ---- */
 
-/* Closes those that are still open, on a port that has drained and is being destroyed. */
+/* For a batch. `*bytes` is all that a held send on a layered stream has. If it can join, the layer
+ * encodes them, and this gives the TCP connection on which to send the new `*bytes`; else null.
+ * The second takes the result of that, and gives the step's. The stream stays locked in between. */
+berth_handle *brt_layer_encode(const brt_op *op, berth_buffer *bytes);
+brt_result brt_layer_sent(const brt_op *op, brt_result result);
+
+/* Closes the layered streams that are still open, on a port that has drained and is being
+ * destroyed. */
 void brt_layers_close(berth_port *port);
 
 #endif

@@ -1,4 +1,5 @@
 /* Making the steps of many handles in one call. */
+#include "io/stream.h"
 #include "step/ring.h"
 
 static ssize_t transfer_alone(const brt_transfer *one)
@@ -18,15 +19,14 @@ static brt_result result_of(brt_op *op, const brt_transfer *made)
                         : made->kind == BRT_TRANSFER_SEND
                             ? brt_sent(made->result)
                             : brt_entry_of(op)->batch_failed(op, made->result);
-    if (result.status == BRT_WOULD_BLOCK) {
-        return brt_outcome(BRT_AGAIN, 0);
-    }
     berth_handle *handle = brt_op_handle(op);
-    if (made->kind == BRT_TRANSFER_RECV &&
+    bool blocked = result.status == BRT_WOULD_BLOCK;
+    result = blocked ? brt_outcome(BRT_AGAIN, 0) : result;
+    if (made->kind == BRT_TRANSFER_RECV && !blocked &&
         (result.status || !brt_read_emptied(handle, result.bytes, made->size))) {
         brt_store_relaxed(&brt_slot_of(handle)->readiness[0], BRT_READY);
     }
-    return result;
+    return brt_overlay_of(handle) ? brt_layer_sent(op, result) : result;
 }
 
 void brt_batch_make(brt_op **ops, brt_result *results, size_t count)

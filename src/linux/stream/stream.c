@@ -138,9 +138,13 @@ static brt_result send_on_socket(const brt_op *op)
 static bool prepare(brt_op *op)
 {
     brt_remainder left = left_of(op);
-    brt_batch_describe(op, BRT_TRANSFER_SEND, left.first, 0);
-    return left.count == 1 && !gathers(op) &&
-           brt_handle_is(brt_op_handle(op), BRT_ON(TCP) | BRT_ON(LOCAL));
+    berth_handle *socket = left.count == 1 && !gathers(op) ? brt_op_handle(op) : NULL;
+    socket = socket && brt_overlay_of(socket) ? brt_layer_encode(op, &left.first) : socket;
+    if (socket) {
+        brt_batch_describe(op, BRT_TRANSFER_SEND, left.first, 0);
+        brt_transfer_of(op)->descriptor = brt_handle_fd(socket);
+    }
+    return socket;
 }
 
 static brt_result attempt(brt_op *op)

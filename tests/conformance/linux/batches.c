@@ -1,6 +1,10 @@
 /* A busy worker may make its transfers in batches. Nothing that a program sees may depend on it. */
+#include "../io/clear_layer.h"
+#include "../io/plain_socket.h"
 #include "linux.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -18,30 +22,43 @@ struct crowd {
     int peers[MEMBERS];
     berth_ticket tickets[MEMBERS];
     char bytes[MEMBERS];
+    bool layered; /* TCP beneath a layer, in place of local streams */
+    int ends[MEMBERS];
 };
 
-static void crowd_connect(struct crowd *crowd, int ends[MEMBERS])
+static void crowd_connect(struct crowd *crowd)
 {
+    berth_address address;
+    int listener = (int)plain_listener(&address);
     for (size_t i = 0; i < MEMBERS; i++) {
         int pair[2];
-        CHECK_CALL(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair));
-        ends[i] = pair[0];
+        if (crowd->layered) {
+            pair[0] = (int)plain_connect(&address);
+            CHECK_CALL(pair[1] = accept(listener, NULL, NULL));
+            CHECK_CALL(setsockopt(pair[1], IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)));
+        } else {
+            CHECK_CALL(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair));
+        }
+        crowd->ends[i] = pair[0];
         crowd->peers[i] = pair[1];
     }
+    close(listener);
 }
 
-static void crowd_adopt(struct crowd *crowd, const int ends[MEMBERS])
+static void crowd_adopt(struct crowd *crowd)
 {
     crowd->port = port_create(1);
-    for (size_t i = 0; i < MEMBERS; i++)
-        crowd->streams[i] = adopt_descriptor(crowd->port, ends[i]);
+    for (size_t i = 0; i < MEMBERS; i++) {
+        crowd->streams[i] = adopt_descriptor(crowd->port, crowd->ends[i]);
+        if (crowd->layered)
+            CHECK_OK(clear_layer_open(&crowd->streams[i]));
+    }
 }
 
 static void crowd_open(struct crowd *crowd)
 {
-    int ends[MEMBERS];
-    crowd_connect(crowd, ends);
-    crowd_adopt(crowd, ends);
+    crowd_connect(crowd);
+    crowd_adopt(crowd);
 }
 
 /* Leaves the calling thread in the handler of a full batch of requests, after many such. */
@@ -163,6 +180,86 @@ TEST(batches, send_to_a_full_socket_waits_for_room)
     leave_and_destroy(crowd.port);
 }
 
+/* Each round's send meets a fuller socket, until one goes only in part or not at all. */
+TEST(batches, layered_send_that_does_not_fit_goes_on)
+{
+    enum { SIZE = 9001 };
+    static char got[SIZE];
+    struct crowd crowd = {.layered = true};
+    berth_ticket large = {0};
+    void *data = NULL;
+    size_t sent = 0;
+    crowd_open(&crowd);
+    CHECK_OK(berth_set_option(crowd.streams[0], BERTH_OPTION_SEND_BUFFER, 4096));
+    for (; !berth_handle_queued_bytes(crowd.streams[0]); sent += SIZE) {
+        free(data);
+        data = traffic_make(SIZE, sent);
+        if (sent)
+            CHECK_OK(wait_one(crowd.port).status);
+        crowd_press(&crowd);
+        CHECK_OK(berth_send(crowd.streams[0], &large, data, SIZE));
+        berth_port_leave(crowd.port);
+    }
+    CHECK_OK(berth_pool_start(crowd.port, NULL));
+    for (size_t at = 0; at < sent; at += SIZE) {
+        CHECK_EQ(recv(crowd.peers[0], got, SIZE, MSG_WAITALL), SIZE);
+        traffic_check(got, SIZE, at);
+    }
+    CHECK_OK(berth_port_destroy(crowd.port));
+    free(data);
+}
+
+/* As at a STARTTLS. The first send is in the same batch, or waits for room that has just come. */
+static void layered_send_follows(size_t size)
+{
+    struct crowd crowd = {0};
+    berth_ticket plain = {0}, layered = {0};
+    char *data = traffic_make(size + 1, 0), *got = zeros(size + 1);
+    crowd_open(&crowd);
+    berth_address address;
+    int listener = (int)plain_listener(&address);
+    berth_handle *stream = adopt_descriptor(crowd.port, (int)plain_connect(&address));
+    int peer = accept(listener, NULL, NULL);
+    crowd_press(&crowd);
+    CHECK_OK(berth_send(stream, &plain, data, size));
+    ssize_t early = size > MIB ? recv(peer, got, size, 0) : 0;
+    CHECK_OK(clear_layer_open(&stream));
+    CHECK_OK(berth_send(stream, &layered, data + size, 1));
+    berth_port_leave(crowd.port);
+    CHECK_OK(berth_pool_start(crowd.port, NULL));
+    CHECK_EQ(early + recv(peer, got + early, size + 1 - (size_t)early, MSG_WAITALL), size + 1);
+    traffic_check(got, size + 1, 0);
+    CHECK_OK(berth_port_destroy(crowd.port));
+    close(peer);
+    close(listener);
+    free(data);
+    free(got);
+}
+
+TEST_CALLING(batches, layered_send_follows_a_held_one, layered_send_follows(5))
+TEST_CALLING(batches, layered_send_follows_one_that_waits, layered_send_follows(16 * MIB))
+
+TEST(batches, reset_that_a_layered_send_meets_ends_its_receive_too)
+{
+    struct crowd crowd = {.layered = true};
+    crowd_open(&crowd);
+    crowd_press(&crowd);
+    for (size_t i = 0; i < MEMBERS; i++) {
+        struct linger abrupt = {1, 0};
+        CHECK_CALL(setsockopt(crowd.peers[i], SOL_SOCKET, SO_LINGER, &abrupt, sizeof abrupt));
+        close(crowd.peers[i]);
+        CHECK_EQ(poll(&(struct pollfd){.fd = crowd.ends[i]}, 1, PATIENCE_MS), 1);
+    }
+    crowd_reply(&crowd);
+    for (size_t i = 0; i < MEMBERS; i++)
+        CHECK_STATUS(wait_one(crowd.port).status, BERTH_RESET);
+    for (size_t i = 0; i < MEMBERS; i++) {
+        CHECK_OK(berth_recv(crowd.streams[i], &crowd.tickets[i], &crowd.bytes[i], 1));
+        CHECK_STATUS(wait_one(crowd.port).status, BERTH_RESET);
+    }
+    leave_and_destroy(crowd.port);
+}
+
 static void replies_go_out_while_the_handler(enum manner manner)
 {
     struct crowd crowd = {0};
@@ -208,18 +305,17 @@ TEST(batches, replies_go_out_when_the_thread_exits)
 static void replies_outlast(void (*end)(int), bool busy)
 {
     static struct crowd crowd;
-    int ends[MEMBERS];
-    crowd_connect(&crowd, ends);
+    crowd_connect(&crowd);
     pid_t child = fork_for_threads();
     if (!child) {
-        crowd_adopt(&crowd, ends);
+        crowd_adopt(&crowd);
         CHECK_OK(berth_post(crowd.port, &crowd.tickets[0], NULL, 0));
         wait_one(crowd.port);
         (busy ? press_and_reply(&crowd) : crowd_reply(&crowd));
         end(0);
     }
     for (size_t i = 0; i < MEMBERS; i++)
-        close(ends[i]);
+        close(crowd.ends[i]);
     await_success(child);
     expect_replies(&crowd);
 }
@@ -242,9 +338,9 @@ TEST(batches, work_on_when_rings_are_forbidden_later)
 }
 
 /* Gives whether every reply went, with the plain call forbidden. */
-static bool ring_sends_every_reply(void)
+static bool ring_sends_every_reply(bool layered)
 {
-    struct crowd crowd = {0};
+    struct crowd crowd = {.layered = layered};
     size_t sent = 0;
     crowd_open(&crowd);
     crowd_press(&crowd);
@@ -264,7 +360,7 @@ static bool ring_sends_every_reply(void)
 }
 
 /* A worker that is kept off the processor in a handler rightly loses its batch to the watcher. */
-TEST(batches, are_what_a_busy_worker_makes_on_io_uring)
+static void check_ring_sends(bool layered)
 {
     set_environment("BERTH_DISABLE", NULL);
     berth_port *port = port_create(1);
@@ -273,8 +369,11 @@ TEST(batches, are_what_a_busy_worker_makes_on_io_uring)
     if (!has_ring)
         SKIP("only io_uring makes batches");
     forbid_call(SYS_sendto, EPERM);
-    EVENTUALLY(ring_sends_every_reply());
+    EVENTUALLY(ring_sends_every_reply(layered));
 }
+
+TEST_CALLING(batches, are_what_a_busy_worker_makes_on_io_uring, check_ring_sends(false))
+TEST_CALLING(batches, carry_what_layers_write, check_ring_sends(true))
 
 /* It gives EINTR at the slightest disturbance of the thread, and is never restarted. */
 static void wait_undisturbed(int milliseconds)

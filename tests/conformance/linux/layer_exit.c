@@ -1,4 +1,5 @@
 /* A process that exits with a layered stream open, or with copies queued. */
+#include "../io/clear_layer.h"
 #include "../io/plain_socket.h"
 #include "linux.h"
 
@@ -7,27 +8,11 @@
 
 enum { SIZE = 150000 };
 
-static berth_status read_nothing(void *state, berth_wire *wire, void *data, size_t size,
-                                 size_t *count)
-{
-    (void)state, (void)data, (void)size;
-    *count = 0;
-    return berth_wire_consume(wire, berth_wire_input(wire).size);
-}
-
-static berth_status write_as_is(void *state, berth_wire *wire, const void *data, size_t size)
-{
-    (void)state;
-    return berth_wire_write(wire, data, size);
-}
-
-static const berth_layer deaf = {sizeof deaf, .read = read_nothing, .write = write_as_is};
-
 static _Noreturn void upload_and_exit(const berth_address *address, int report)
 {
     berth_handle *stream = tcp_connect(port_with_workers(1), address);
     CHECK_OK(berth_set_option(stream, BERTH_OPTION_SEND_BUFFER, 1 << 20));
-    CHECK_OK(berth_layer_open(stream, &deaf, NULL, NULL, &stream));
+    CHECK_OK(clear_layer_open(&stream));
     send_traffic(stream, SIZE, 0);
     close(report);
     exit(0);
@@ -75,7 +60,7 @@ static _Noreturn void copy_and_exit(int socket, int report, enum leaver leaver, 
     berth_handle *stream = adopt_descriptor(port, socket);
     CHECK_OK(berth_set_option(stream, BERTH_OPTION_SEND_BUFFER, 65536));
     while (layers--)
-        CHECK_OK(berth_layer_open(stream, &deaf, NULL, NULL, &stream));
+        CHECK_OK(clear_layer_open(&stream));
     void *data = traffic_make(COPIED, 0);
     CHECK_OK(berth_send_copy(stream, data, COPIED));
     free(data);

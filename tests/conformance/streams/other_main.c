@@ -8,6 +8,8 @@
  *                             sends standard input as one copy to standard output, through that
  * many layers, and exits: "alone", "beside" a pool, or "inside" a handler
  */
+#include "../io/clear_layer.h"
+
 #include <berth.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -60,20 +62,6 @@ static void serve(const char *name)
     copy(client, client);
 }
 
-static berth_status read_nothing(void *state, berth_wire *wire, void *data, size_t size,
-                                 size_t *count)
-{
-    (void)state, (void)wire, (void)data, (void)size;
-    *count = 0;
-    return BERTH_END_OF_STREAM;
-}
-
-static berth_status write_as_is(void *state, berth_wire *wire, const void *data, size_t size)
-{
-    (void)state;
-    return berth_wire_write(wire, data, size);
-}
-
 static void exit_now(const berth_completion *done)
 {
     (void)done;
@@ -82,7 +70,6 @@ static void exit_now(const berth_completion *done)
 
 static void leave(const char *how, char layers)
 {
-    static const berth_layer clear = {sizeof clear, .read = read_nothing, .write = write_as_is};
     static char data[1000000];
     size_t size = 0;
     berth_handle *input = standard(BERTH_STANDARD_INPUT), *output = standard(BERTH_STANDARD_OUTPUT);
@@ -90,7 +77,7 @@ static void leave(const char *how, char layers)
         count = finish(berth_recv(input, &ticket, data + size, sizeof data - size)).bytes;
     berth_port_leave(port);
     for (; layers > '0'; layers--)
-        check(berth_layer_open(output, &clear, NULL, NULL, &output));
+        check(clear_layer_open(&output));
     if (!strcmp(how, "beside"))
         check(berth_pool_start(port, NULL));
     check(berth_send_copy(output, data, size));

@@ -1,6 +1,7 @@
 /* The close of a layered stream waits for what SIO_TCP_INFO says is undelivered. Wine refuses that
  * control, so a substitute gives the figures. */
 #define NTDDI_VERSION NTDDI_WIN10_RS2 /* for its declaration */
+#include "../io/clear_layer.h"
 #include "natives.h"
 #include "substitute.h"
 
@@ -33,30 +34,15 @@ static int WINAPI control(SOCKET socket, DWORD code, void *in, DWORD in_size, vo
     return 0;
 }
 
-static berth_status read_nothing(void *state, berth_wire *wire, void *data, size_t size,
-                                 size_t *count)
-{
-    (void)state, (void)wire, (void)data, (void)size;
-    *count = 0;
-    return BERTH_OK;
-}
-
-static berth_status write_as_is(void *state, berth_wire *wire, const void *data, size_t size)
-{
-    (void)state;
-    return berth_wire_write(wire, data, size);
-}
-
 /* The close looks four times a second at least, and gives up after 5 s without progress. The
  * figures say that all is delivered after `lasting_looks` of those. */
 static void close_while(enum connection state, uint64_t lasting_looks, berth_status expected)
 {
-    static const berth_layer layer = {sizeof layer, .read = read_nothing, .write = write_as_is};
     SUBSTITUTE(WSAIoctl, control, real_control);
     berth_port *port = port_with_workers(1);
     struct tcp_pair pair = tcp_pair_open(port);
     struct op close = {0};
-    CHECK_OK(berth_layer_open(pair.client, &layer, NULL, NULL, &pair.client));
+    CHECK_OK(clear_layer_open(&pair.client));
     send_traffic(pair.client, 100, 0);
     connection = state;
     uint64_t before = latch_count(&looks);

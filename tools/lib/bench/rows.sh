@@ -699,6 +699,13 @@ row_tls-echo() {
     compare efficiency berth-epoll asio-epoll
 }
 
+row_tls-echo-1000() {
+    title='TLS echo of 64 B, 1,000 connections'
+    tls_echo_servers --connections 1000
+    compare efficiency berth asio-epoll '>=' 1.2
+    compare efficiency berth-epoll asio-epoll
+}
+
 row_tls-idle() {
     title='1,000 idle TLS connections'
     turn_ms=500
