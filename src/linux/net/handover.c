@@ -55,7 +55,7 @@ static bool add(berth_handle *stream, brt_arrival arrival)
         slot->arrivals = calloc(1, sizeof *slot->arrivals);
     }
     if (!wanted || !slot->arrivals) {
-        close_all((int[]){arrival.socket, arrival.parcel}, 2);
+        close_all((int[]){arrival.socket, arrival.unread_file}, 2);
         return !wanted;
     }
     slot->arrivals->all[slot->arrivals->count++] = arrival;
@@ -92,7 +92,7 @@ void brt_arrivals_close(berth_handle *stream)
 {
     brt_arrivals *self = brt_slot_of(stream)->arrivals;
     for (size_t i = 0; self && i < self->count; i++) {
-        close_all((int[]){self->all[i].socket, self->all[i].parcel}, 2);
+        close_all((int[]){self->all[i].socket, self->all[i].unread_file}, 2);
     }
     free(self);
 }
@@ -128,26 +128,26 @@ brt_result brt_local_receive(berth_handle *stream, brt_remainder into)
         found[count++] = -1;
     }
     unsigned char last = count ? byte_at(message.msg_iov, (size_t)size - 1) : 0;
-    bool has_parcel =
-        last == BRT_CARRIER_WITH_PARCEL && count == 2 && fcntl(found[1], F_GET_SEALS) > 0;
-    if (!(has_parcel ? add(stream, (brt_arrival){found[0], found[1]})
+    bool has_unread =
+        last == BRT_CARRIER_WITH_UNREAD && count == 2 && fcntl(found[1], F_GET_SEALS) > 0;
+    if (!(has_unread ? add(stream, (brt_arrival){found[0], found[1]})
                      : arrivals_add(stream, found, count))) {
         return brt_outcome(BERTH_NO_MEMORY, 0);
     }
-    size -= last == BRT_CARRIER || has_parcel || (last == BRT_CARRIER_WITH_PARCEL && dropped);
+    size -= last == BRT_CARRIER || has_unread || (last == BRT_CARRIER_WITH_UNREAD && dropped);
     return size ? brt_received(size) : brt_outcome(BRT_AGAIN, 0);
 }
 
 /* ---- Sending and receiving ----
  * A socket travels as SCM_RIGHTS on one byte, as other programs send it. If berth holds unread
- * datagrams of its, they go in a parcel: a sealed file in memory, as a second descriptor. */
+ * datagrams of its, they go in a sealed file in memory, as a second descriptor. */
 
 #define SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE)
 
-enum { SOCKET, PARCEL, DESCRIPTORS };
+enum { SOCKET, UNREAD_FILE, DESCRIPTORS };
 
 /* A write beyond the limit on files would raise a signal. */
-static berth_status make_parcel(const brt_unread *unread, int *parcel)
+static berth_status write_unread(const brt_unread *unread, int *unread_file)
 {
     size_t size = unread->end - unread->at;
     struct rlimit limit;
@@ -164,7 +164,7 @@ static berth_status make_parcel(const brt_unread *unread, int *parcel)
     if (status) {
         close(file);
     } else {
-        *parcel = file;
+        *unread_file = file;
     }
     return status;
 }
@@ -172,20 +172,21 @@ static berth_status make_parcel(const brt_unread *unread, int *parcel)
 berth_status brt_unread_pack(berth_handle *socket)
 {
     brt_udp *udp = brt_udp_of(socket);
-    if (udp->parcel >= 0) {
-        close(udp->parcel);
-        udp->parcel = -1;
+    if (udp->unread_file >= 0) {
+        close(udp->unread_file);
+        udp->unread_file = -1;
     }
     berth_status status = brt_udp_empty_inbox(udp);
-    return status || udp->unread.at == udp->unread.end ? status
-                                                       : make_parcel(&udp->unread, &udp->parcel);
+    return status || udp->unread.at == udp->unread.end
+               ? status
+               : write_unread(&udp->unread, &udp->unread_file);
 }
 
-/* Only a file in memory has seals, so the read cannot block. Any other is no parcel. */
-static berth_status open_parcel(int parcel, brt_unread *unread)
+/* Only a file in memory has seals, so the read cannot block. Any other is refused. */
+static berth_status read_unread(int unread_file, brt_unread *unread)
 {
     struct stat about;
-    if (fcntl(parcel, F_GET_SEALS) != SEALS || fstat(parcel, &about) || !about.st_size ||
+    if (fcntl(unread_file, F_GET_SEALS) != SEALS || fstat(unread_file, &about) || !about.st_size ||
         (uint64_t)about.st_size > BRT_UNREAD_MAX) {
         return BERTH_OK;
     }
@@ -194,7 +195,7 @@ static berth_status open_parcel(int parcel, brt_unread *unread)
     if (!unread->bytes) {
         return BERTH_NO_MEMORY;
     }
-    ssize_t size = pread(parcel, unread->bytes, (size_t)about.st_size, 0);
+    ssize_t size = pread(unread_file, unread->bytes, (size_t)about.st_size, 0);
     unread->end = size < 0 ? 0 : (size_t)size;
     return BERTH_OK;
 }
@@ -202,10 +203,10 @@ static berth_status open_parcel(int parcel, brt_unread *unread)
 static brt_result attempt_send(brt_op *op)
 {
     berth_handle *socket = brt_handover_args_of(op)->socket;
-    int parcel = socket->is.kind == BRT_HANDLE_UDP ? brt_udp_of(socket)->parcel : -1;
-    int descriptors[DESCRIPTORS] = {[SOCKET] = brt_handle_fd(socket), [PARCEL] = parcel};
-    size_t size = parcel < 0 ? sizeof(int) : sizeof descriptors;
-    unsigned char byte = parcel < 0 ? BRT_CARRIER : BRT_CARRIER_WITH_PARCEL;
+    int unread_file = socket->is.kind == BRT_HANDLE_UDP ? brt_udp_of(socket)->unread_file : -1;
+    int descriptors[DESCRIPTORS] = {[SOCKET] = brt_handle_fd(socket), [UNREAD_FILE] = unread_file};
+    size_t size = unread_file < 0 ? sizeof(int) : sizeof descriptors;
+    unsigned char byte = unread_file < 0 ? BRT_CARRIER : BRT_CARRIER_WITH_UNREAD;
     brt_rights control = {.room = {0}};
     control.header.cmsg_len = CMSG_LEN(size);
     control.header.cmsg_level = SOL_SOCKET;
@@ -235,12 +236,12 @@ static bool none_is_free(const brt_op *op)
 
 static brt_result take_arrival(brt_op *op, brt_arrival arrival)
 {
-    if (arrival.parcel >= 0) {
-        berth_status status = open_parcel(arrival.parcel, &brt_handover_args_of(op)->unread);
+    if (arrival.unread_file >= 0) {
+        berth_status status = read_unread(arrival.unread_file, &brt_handover_args_of(op)->unread);
         if (status) {
             return brt_outcome((int)status, 0);
         }
-        close(arrival.parcel);
+        close(arrival.unread_file);
     }
     arrivals_remove_first(brt_op_handle(op));
     return arrival.socket < 0 ? brt_failure(EMFILE) : (brt_result){.opened = arrival.socket};
@@ -267,15 +268,15 @@ static brt_result attempt_recv(brt_op *op)
     }
     int got[BRT_RIGHTS_MAX];
     size_t all = rights_list(&message, got);
-    size_t expected = byte == BRT_CARRIER_WITH_PARCEL ? DESCRIPTORS : 1;
+    size_t expected = byte == BRT_CARRIER_WITH_UNREAD ? DESCRIPTORS : 1;
     size_t kept = all < expected ? all : expected;
     brt_result result = brt_outcome(kept ? BERTH_OK : BERTH_INVALID_ARGUMENT, 0);
     if (kept < expected && ((message.msg_flags & MSG_CTRUNC) || none_is_free(op))) {
         result = brt_failure(EMFILE);
     }
-    if (kept > PARCEL) {
-        result.status = open_parcel(got[PARCEL], &brt_handover_args_of(op)->unread);
-        close(got[PARCEL]);
+    if (kept > UNREAD_FILE) {
+        result.status = read_unread(got[UNREAD_FILE], &brt_handover_args_of(op)->unread);
+        close(got[UNREAD_FILE]);
     }
     if (!result.status) {
         count = brt_recv_now(brt_op_fd(op), &byte, 1);

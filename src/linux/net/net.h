@@ -73,7 +73,7 @@ typedef struct brt_udp {
     int kept_error;          /* what cut the last batch short, for the next receive */
     struct brt_inbox *inbox; /* from malloc, or null: see "Receiving" in udp.c */
     brt_unread unread;
-    int parcel; /* a file with `unread` as it was last packed, or -1 if that was empty */
+    int unread_file; /* a file with `unread` as it was last packed, or -1 if that was empty */
 } brt_udp;
 
 static inline brt_udp *brt_udp_of(berth_handle *handle)
@@ -121,8 +121,8 @@ bool brt_peer_is_same_user(int socket);
  * berth_recv_socket takes them. The stream's lock guards those. */
 
 /* The byte that berth sends a socket on, which a plain receive leaves out. Any other is the peer's
- * data. No UTF-8 text ends with the first, and the second comes with a parcel. */
-enum { BRT_CARRIER = 0xF7, BRT_CARRIER_WITH_PARCEL = 0xB7 };
+ * data. No UTF-8 text ends with the first, and the second comes with a file of unread datagrams. */
+enum { BRT_CARRIER = 0xF7, BRT_CARRIER_WITH_UNREAD = 0xB7 };
 
 /* The kernel's SCM_MAX_FD. */
 #define BRT_RIGHTS_MAX 253
@@ -134,8 +134,8 @@ typedef union brt_rights {
 } brt_rights;
 
 typedef struct brt_arrival {
-    int socket; /* -1 if the kernel dropped it, since no descriptor was free */
-    int parcel; /* or -1 */
+    int socket;      /* -1 if the kernel dropped it, since no descriptor was free */
+    int unread_file; /* or -1 */
 } brt_arrival;
 
 /* Closes those that nobody has taken. */

@@ -22,7 +22,7 @@ berth_status brt_udp_attach(berth_handle *handle)
     }
     udp->gro = gro;
     udp->segmenting.wanted = true;
-    udp->parcel = -1;
+    udp->unread_file = -1;
     brt_slot_of(handle)->udp = udp;
     return BERTH_OK;
 }
@@ -37,8 +37,8 @@ void brt_udp_release(berth_handle *handle)
     brt_udp *udp = brt_udp_of(handle);
     brt_slot_of(handle)->udp = NULL;
     if (udp) {
-        if (udp->parcel >= 0) {
-            close(udp->parcel);
+        if (udp->unread_file >= 0) {
+            close(udp->unread_file);
         }
         free(udp->unread.bytes);
         free(udp->inbox);

@@ -29,7 +29,7 @@ static unsigned usable_features(void)
 static void close_port(berth_port *port)
 {
     brt_iocp *iocp = brt_iocp_of(port);
-    brt_lookout_free(iocp);
+    brt_pollable_free(iocp);
     BRT_ASSERT(!atomic_load(&iocp->sleepers) && !iocp->stopping_helpers.first);
     HANDLE objects[] = {iocp->alarm, iocp->timer, iocp->alert, iocp->empty_port, iocp->port};
     for (size_t i = 0; i < ARRAYSIZE(objects); i++) {
@@ -136,7 +136,7 @@ static const brt_backend iocp_backend = {
     .stalled = stalled,
     .depth = brt_iocp_depth,
     .gather = brt_iocp_gather,
-    .pollable = brt_lookout_open,
+    .pollable = brt_pollable_open,
     .watch = brt_iocp_watch,
     .alarm = brt_iocp_alarm,
     .alert = brt_iocp_alert,

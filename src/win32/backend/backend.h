@@ -21,13 +21,13 @@ void brt_iocp_gather(brt_worker *worker);
 
 /* ---- The pollable ----
  * What berth_port_pollable gives on Windows: an event. Waiting on a completion port's own handle is
- * not documented, so while no worker is present a thread, the lookout, waits for a packet. It puts
- * that back, and sets the event. */
+ * not documented, so while no worker is present a thread of the pollable's waits for a packet. It
+ * puts that back, and sets the event. */
 
-berth_status brt_lookout_open(berth_port *port, berth_native *native);
+berth_status brt_pollable_open(berth_port *port, berth_native *native);
 
 /* After `ending` is set. */
-void brt_lookout_free(brt_iocp *iocp);
+void brt_pollable_free(brt_iocp *iocp);
 
 /* ---- Handles ----
  * Native values: what one is, putting it on the port, and closing it. */

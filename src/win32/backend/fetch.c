@@ -60,16 +60,16 @@ static void wake_a_sleeper(brt_iocp *iocp)
     }
 }
 
-static void lookout_relieve(brt_iocp *iocp);
-static void lookout_resume(brt_iocp *iocp);
-static void lookout_end(brt_iocp *iocp);
+static void pollable_pause(brt_iocp *iocp);
+static void pollable_resume(brt_iocp *iocp);
+static void pollable_end(brt_iocp *iocp);
 
 void brt_iocp_wake_all(berth_port *port)
 {
     brt_iocp *iocp = brt_iocp_of(port);
     if (!atomic_exchange(&iocp->ending, true)) {
         wake_a_sleeper(iocp);
-        lookout_end(iocp);
+        pollable_end(iocp);
     }
 }
 
@@ -85,7 +85,7 @@ static void arrive(const brt_worker *worker)
     brt_iocp_worker *own = worker->backend;
     if (!own->present) {
         own->present = true;
-        lookout_relieve(brt_iocp_of(worker->port));
+        pollable_pause(brt_iocp_of(worker->port));
     }
 }
 
@@ -102,7 +102,7 @@ void brt_iocp_leave(brt_worker *worker, bool returning)
     if (own->present && !returning) {
         own->present = false;
         announce_stash(iocp);
-        lookout_resume(iocp);
+        pollable_resume(iocp);
     }
 }
 
@@ -226,7 +226,7 @@ void brt_iocp_rejoin(brt_worker *worker)
     }
 }
 
-/* For the lookout: waits for a packet or an APC, and says whether a worker now has work. */
+/* For the pollable's thread: waits for a packet or an APC, and says whether there is work. */
 static bool iocp_peek(brt_iocp *iocp)
 {
     OVERLAPPED_ENTRY packet;
@@ -277,25 +277,25 @@ size_t brt_iocp_depth(berth_port *port)
 }
 
 /* ---- The pollable ----
- * A packet that the lookout has in hand could be overtaken, so it is never on the port beside a
- * worker. It holds `on_duty` there. A worker counts itself in `present`, interrupts the lookout's
- * wait with an APC, and passes through that lock. The event changes only under it. */
+ * A packet that the pollable's thread has in hand could be overtaken, so it is never on the port
+ * beside a worker. It holds `waiting` there. A worker counts itself in `present`, interrupts that
+ * thread's wait with an APC, and passes through that lock. The event changes only under it. */
 
-typedef struct brt_lookout {
+typedef struct brt_pollable {
     brt_iocp *iocp;
     HANDLE ready;
     brt_thread thread;
     brt_event resumed;
-    brt_lock on_duty;
-} brt_lookout;
+    brt_lock waiting;
+} brt_pollable;
 
-static void lookout_main(void *argument)
+static void pollable_main(void *argument)
 {
-    brt_lookout *self = argument;
+    brt_pollable *self = argument;
     brt_iocp *iocp = self->iocp;
     for (bool ending = false; !ending;) {
         brt_event_wait(&self->resumed, BERTH_FOREVER);
-        brt_lock_take(&self->on_duty);
+        brt_lock_take(&self->waiting);
         bool found = false;
         while (!found && !atomic_load(&iocp->present) && !atomic_load(&iocp->ending)) {
             found = iocp_peek(iocp);
@@ -304,7 +304,7 @@ static void lookout_main(void *argument)
         if (found || ending) {
             SetEvent(self->ready);
         }
-        brt_lock_drop(&self->on_duty);
+        brt_lock_drop(&self->waiting);
     }
 }
 
@@ -313,73 +313,73 @@ static void CALLBACK do_nothing(ULONG_PTR unused)
     (void)unused;
 }
 
-static void interrupt(const brt_lookout *lookout)
+static void interrupt(const brt_pollable *pollable)
 {
-    while (!QueueUserAPC(do_nothing, lookout->thread.handle, 0) &&
-           WaitForSingleObject(lookout->thread.handle, 1) == WAIT_TIMEOUT) {
+    while (!QueueUserAPC(do_nothing, pollable->thread.handle, 0) &&
+           WaitForSingleObject(pollable->thread.handle, 1) == WAIT_TIMEOUT) {
     }
 }
 
 /* A worker has come, and is about to ask for a packet. */
-static void lookout_relieve(brt_iocp *iocp)
+static void pollable_pause(brt_iocp *iocp)
 {
     atomic_fetch_add(&iocp->present, 1);
-    brt_lookout *lookout = atomic_load(&iocp->lookout);
-    if (!lookout) {
+    brt_pollable *pollable = atomic_load(&iocp->pollable);
+    if (!pollable) {
         return;
     }
-    if (!brt_lock_try(&lookout->on_duty)) {
-        interrupt(lookout);
-        brt_lock_take(&lookout->on_duty);
+    if (!brt_lock_try(&pollable->waiting)) {
+        interrupt(pollable);
+        brt_lock_take(&pollable->waiting);
     }
     if (!atomic_load(&iocp->ending)) {
-        ResetEvent(lookout->ready);
+        ResetEvent(pollable->ready);
     }
-    brt_lock_drop(&lookout->on_duty);
+    brt_lock_drop(&pollable->waiting);
 }
 
 /* A worker has left. */
-static void lookout_resume(brt_iocp *iocp)
+static void pollable_resume(brt_iocp *iocp)
 {
     bool last = atomic_fetch_sub(&iocp->present, 1) == 1;
-    brt_lookout *lookout = atomic_load(&iocp->lookout);
-    if (last && lookout) {
-        brt_event_set(&lookout->resumed);
+    brt_pollable *pollable = atomic_load(&iocp->pollable);
+    if (last && pollable) {
+        brt_event_set(&pollable->resumed);
     }
 }
 
 /* After `ending` is set. It does not wait. */
-static void lookout_end(brt_iocp *iocp)
+static void pollable_end(brt_iocp *iocp)
 {
-    brt_lookout *lookout = atomic_load(&iocp->lookout);
-    if (lookout) {
-        interrupt(lookout);
-        brt_event_set(&lookout->resumed);
+    brt_pollable *pollable = atomic_load(&iocp->pollable);
+    if (pollable) {
+        interrupt(pollable);
+        brt_event_set(&pollable->resumed);
     }
 }
 
-void brt_lookout_free(brt_iocp *iocp)
+void brt_pollable_free(brt_iocp *iocp)
 {
-    brt_lookout *lookout = atomic_load(&iocp->lookout);
-    if (lookout) {
+    brt_pollable *pollable = atomic_load(&iocp->pollable);
+    if (pollable) {
         BRT_ASSERT(atomic_load(&iocp->ending));
-        brt_thread_join(&lookout->thread);
-        CloseHandle(lookout->ready);
-        free(lookout);
+        brt_thread_join(&pollable->thread);
+        CloseHandle(pollable->ready);
+        free(pollable);
     }
 }
 
 static berth_status make(brt_iocp *iocp)
 {
-    brt_lookout *made = calloc(1, sizeof *made);
+    brt_pollable *made = calloc(1, sizeof *made);
     if (!made) {
         return BERTH_NO_MEMORY;
     }
     made->iocp = iocp;
     made->ready = CreateEventW(NULL, TRUE, FALSE, NULL);
-    berth_status status = made->ready
-                              ? brt_thread_start(&made->thread, "berth-lookout", lookout_main, made)
-                              : brt_checked(GetLastError());
+    berth_status status =
+        made->ready ? brt_thread_start(&made->thread, "berth-pollable", pollable_main, made)
+                    : brt_checked(GetLastError());
     if (status) {
         if (made->ready) {
             CloseHandle(made->ready);
@@ -387,19 +387,19 @@ static berth_status make(brt_iocp *iocp)
         free(made);
         return status;
     }
-    atomic_store(&iocp->lookout, made);
+    atomic_store(&iocp->pollable, made);
     brt_event_set(&made->resumed);
     return BERTH_OK;
 }
 
-berth_status brt_lookout_open(berth_port *port, berth_native *native)
+berth_status brt_pollable_open(berth_port *port, berth_native *native)
 {
     brt_iocp *iocp = brt_iocp_of(port);
     brt_lock_take(&iocp->lock);
-    berth_status status = atomic_load(&iocp->lookout) ? BERTH_OK : make(iocp);
+    berth_status status = atomic_load(&iocp->pollable) ? BERTH_OK : make(iocp);
     brt_lock_drop(&iocp->lock);
     if (!status) {
-        *native = (berth_native)atomic_load(&iocp->lookout)->ready;
+        *native = (berth_native)atomic_load(&iocp->pollable)->ready;
     }
     return status;
 }

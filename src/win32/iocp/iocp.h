@@ -45,7 +45,7 @@ typedef struct brt_iocp {
 
     /* backend/fetch.c */
     _Atomic uint32_t present; /* workers, from their first fetch until they depart */
-    _Atomic(struct brt_lookout *) lookout;
+    _Atomic(struct brt_pollable *) pollable;
 
     /* stream/helper_thread.c */
     atomic_bool any_helper_stopping;
