@@ -37,7 +37,7 @@ BERTH_API berth_status berth_send_withdraw(berth_ticket *ticket, berth_id id);
  * stream's other sends, and stay together; but successive copies are joined, even on a pipe that
  * carries messages. Any thread or task may call these, and they never wait.
  *
- * A plain close, a shutdown and on Linux an exit let copies finish, within the bounds that
+ * A plain close, a shutdown and an exit let copies finish, within the bounds that
  * berth_close states. If any is lost, every later send, berth_half_close, berth_wait_queued_below
  * and the close give the reason. These calls give it too; or BERTH_TOO_LARGE if the bytes would
  * take the stream beyond its limit, or one of a starting call's refusals. After those two, nothing
