@@ -47,13 +47,17 @@ enum behaviour {
     BEHAVIOURS
 };
 
-/* Under Wine, tries the behaviour, and gives a reason to skip if it is missing. Elsewhere it gives
- * null, so that no fault of a probe's can hide a test there. */
+/* Under Wine, tries the behaviour, and gives a reason to skip if it is missing. Windows and Linux
+ * themselves get null, so that no fault of a probe's can hide a test there. */
 #ifdef _WIN32
 const char *lack_of(enum behaviour behaviour);
 const char *behaviour_name(enum behaviour behaviour);
 #else
-#define lack_of(behaviour) ((void)(behaviour), (const char *)NULL)
+static inline const char *lack_of(enum behaviour behaviour)
+{
+    bool lacks = behaviour == DELIVERY_FIGURES && under_gvisor();
+    return lacks ? "under gVisor: it does not tell what it has yet to deliver" : NULL;
+}
 #endif
 
 /* Skips the test if the behaviour is missing. */

@@ -239,6 +239,7 @@ static void become_readable(berth_port *port)
 TEST(watch, covers_a_directory_once_it_may_be_read)
 {
     enum { NOBODY = 65534 };
+    SKIP_UNDER_GVISOR("it watches a directory that may not be read");
     bool was_root = !geteuid();
     if (was_root &&
         (seteuid(NOBODY) || faccessat(AT_FDCWD, temporary_folder(), W_OK, AT_EACCESS))) {

@@ -312,6 +312,7 @@ TEST_IN_SANDBOX(watch, loop_of_links_is_a_file_that_is_not_there)
 
 TEST_IN_SANDBOX(watch, file_is_heard_through_its_other_names)
 {
+    SKIP_UNDER_GVISOR("it does not tell of a write through another name");
     sandbox_need(FILE_NAME_LISTS);
     make_directory("host");
     make_file("host/real", 1);

@@ -119,6 +119,8 @@ TEST(long_file_work, large_cached_read_is_not_made_by_the_worker)
 static void last_close_is_not_made_by_the_worker(int access, bool with_ticket)
 {
     const char *label = "cancelled_write_bytes:";
+    SKIP_UNDER_GVISOR(
+        "its files may be a server's, and it does not count what a close throws away");
     berth_port *port = port_create(1);
     berth_handle *file = removed_file(port, 8 * MIB, access);
     int number = descriptor_of(file);
