@@ -22,9 +22,11 @@ skip() {
 
 # check NAME COMMAND...: one result. What the command prints is shown if it fails.
 check() {
-    local began=$SECONDS code
-    "${@:2}" </dev/null &>"${scratch:?}/output"
+    # A check may run another, as the linter does to configure a build: each depth has its own file.
+    local began=$SECONDS code output=${scratch:?}/output-${#FUNCNAME[@]}
+    "${@:2}" </dev/null &>"$output"
     code=$? step_began=$began
+    mv "$output" "$scratch/output"
     add_result check "$1" "--code=$code" "--output=$scratch/output"
     ((code == 0))
 }
