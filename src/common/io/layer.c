@@ -118,7 +118,7 @@ berth_buffer berth_wire_input(const berth_wire *wire)
 
 static void consume(brt_block **block, size_t size)
 {
-    if (size == brt_block_contents(*block).size) {
+    if (size >= brt_block_contents(*block).size) {
         brt_block_release(block);
     } else {
         (*block)->start += size;
@@ -751,7 +751,9 @@ berth_status berth_layer_open(berth_handle *stream, const berth_layer *layer, vo
     berth_port *port = handle->home.port;
     brt_worker *worker = brt_port_ref(port);
     brt_lock_take(&handle->home.lock);
-    wire->base = (brt_overlay){&wire_transport, stream, .parent = {{&handle->home}, wire_resume}};
+    wire->base = (brt_overlay){.transport = &wire_transport,
+                               .beneath = stream,
+                               .parent = {.homes = {&handle->home}, .resume = wire_resume}};
     wire->layer = layer;
     wire->layer_state = state;
     wire->deadline = brt_deadline_after(settled.handshake_timeout ? settled.handshake_timeout

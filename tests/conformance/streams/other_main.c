@@ -5,8 +5,9 @@
  *     berth-other serve NAME  takes a listener from that local name, prints the sender's process
  *                             id or else 0, and echoes for one client
  *     berth-other leave HOW LAYERS
- *                             sends standard input as one copy to standard output, through that
- * many layers, and exits: "alone", "beside" a pool, or "inside" a handler
+ *                             sends standard input as one copy to standard output, through
+ *                             that many layers, and exits: "alone", "beside" a pool, or
+ *                             "inside" a handler
  */
 #include "../io/clear_layer.h"
 
