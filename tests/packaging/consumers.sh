@@ -102,8 +102,8 @@ exit_waits_for_copies() {
     # shellcheck disable=SC2162 # pkg-config escapes spaces with backslashes
     read -a flags < <(pkg-config --cflags --libs berth) &&
         "${TOOL_PREFIX[$1]}gcc" tests/conformance/streams/other_main.c "${flags[@]}" -o "$program" &&
-        loads_berth "$1" "$program" &&
-        seq 100000 | run_on "$1" "$program" leave alone 1 | cmp - <(seq 100000)
+        loads_berth "$1" "$program" && seq 100000 >"$program.in" &&
+        run_on "$1" "$program" leave alone 1 <"$program.in" | cmp - <(seq 100000)
 }
 
 # with_cmake SYSTEM OPTION...: configures `folder`, against a copy of the prefix in another place.
