@@ -22,10 +22,9 @@ extern uint32_t brt_generation;
  * which does no harm. */
 static inline berth_status brt_exit_hook_once(atomic_bool *hooked)
 {
-    if (!atomic_load(hooked) && brt_exit_hook()) {
-        atomic_store(hooked, true);
-    }
-    return atomic_load(hooked) ? BERTH_OK : BERTH_NO_MEMORY;
+    bool done = atomic_load(hooked) || brt_exit_hook();
+    atomic_store(hooked, done); /* every time, so that a simulation's first run is like the rest */
+    return done ? BERTH_OK : BERTH_NO_MEMORY;
 }
 
 /* ---- Switches ----
