@@ -190,7 +190,7 @@ bool sim_kernel_joins_batch(brt_op *op)
     }
     encoded_step *own = (encoded_step *)(void *)op->backend;
     own->bytes = brt_cursor_remainder(&brt_send_args_of(op)->from).first;
-    own->beneath = brt_layer_encode(op, &own->bytes);
+    own->beneath = brt_overlay_of(brt_op_handle(op))->transport->encode(op, &own->bytes);
     return own->beneath;
 }
 
@@ -199,8 +199,9 @@ void sim_kernel_make_batch(brt_op **ops, brt_result *results, size_t count)
     for (size_t i = 0; i < count; i++) {
         const encoded_step *own = (encoded_step *)(void *)ops[i]->backend;
         brt_result again = brt_outcome(BRT_AGAIN, 0);
-        if (brt_overlay_of(brt_op_handle(ops[i]))) {
-            results[i] = brt_layer_sent(
+        const brt_overlay *overlay = brt_overlay_of(brt_op_handle(ops[i]));
+        if (overlay) {
+            results[i] = overlay->transport->sent(
                 ops[i], sim_one_in(4) ? again : sim_send_happens(own->beneath, own->bytes));
         } else {
             step_begins(ops[i]);

@@ -360,7 +360,7 @@ static bool is_idle_connection(berth_handle *beneath)
     return idle;
 }
 
-berth_handle *brt_layer_encode(const brt_op *op, berth_buffer *bytes)
+static berth_handle *encode_for_batch(const brt_op *op, berth_buffer *bytes)
 {
     berth_wire *wire = wire_for(op);
     bool joins = bytes->size <= RECORD && !brt_op_next(op) && !output_turn(wire).status &&
@@ -370,7 +370,7 @@ berth_handle *brt_layer_encode(const brt_op *op, berth_buffer *bytes)
     return joins ? wire->base.beneath : NULL;
 }
 
-brt_result brt_layer_sent(const brt_op *op, brt_result result)
+static brt_result sent_in_batch(const brt_op *op, brt_result result)
 {
     berth_wire *wire = wire_for(op);
     if (brt_step_failed(result)) {
@@ -526,6 +526,8 @@ static const brt_transport wire_transport = {
     .half_close = half_close_step,
     .withdraw = withdraw,
     .close = close_step,
+    .encode = encode_for_batch,
+    .sent = sent_in_batch,
 };
 
 /* The handshake, and making steps again. */

@@ -15,13 +15,18 @@
  * stream's transport: the system, or a layer over another stream. Unless it says otherwise, a
  * function needs the stream locked. */
 
-/* Each step begins as brt_system_start does. The last two are as in a provider. */
+/* Each step begins as brt_system_start does. `withdraw` and `close` are as in a provider. */
 typedef struct brt_transport {
     brt_result (*recv)(brt_op *op);
     brt_result (*send)(brt_op *op); /* of bytes, or of a file */
     brt_result (*half_close)(brt_op *op);
     bool (*withdraw)(brt_op *op);
     brt_next (*close)(brt_op *op);
+    /* A layer's, for a batch. `*bytes` is all that a held send has. If it can join, `encode` gives
+     * the TCP connection on which to send the new `*bytes`; else null. `sent` takes the result of
+     * that, and gives the step's. The stream stays locked in between. */
+    berth_handle *(*encode)(const brt_op *op, berth_buffer *bytes);
+    brt_result (*sent)(const brt_op *op, brt_result result);
 } brt_transport;
 
 extern const brt_transport brt_system_transport;
@@ -259,12 +264,6 @@ berth_status brt_file_source_read(brt_file_source *source, berth_handle *file,
 berth_completion brt_file_source_take(brt_file_source *source, berth_completion done);
 
 /* ---- Layers ---- */
-
-/* For a batch. `*bytes` is all that a held send on a layered stream has. If it can join, the layer
- * encodes them, and this gives the TCP connection on which to send the new `*bytes`; else null.
- * The second takes the result of that, and gives the step's. The stream stays locked in between. */
-berth_handle *brt_layer_encode(const brt_op *op, berth_buffer *bytes);
-brt_result brt_layer_sent(const brt_op *op, brt_result result);
 
 /* Closes the layered streams that are still open, on a port that has drained and is being
  * destroyed. */

@@ -26,7 +26,8 @@ static brt_result result_of(brt_op *op, const brt_transfer *made)
         (result.status || !brt_read_emptied(handle, result.bytes, made->size))) {
         brt_store_relaxed(&brt_slot_of(handle)->readiness[0], BRT_READY);
     }
-    return brt_overlay_of(handle) ? brt_layer_sent(op, result) : result;
+    const brt_overlay *overlay = brt_overlay_of(handle);
+    return overlay ? overlay->transport->sent(op, result) : result;
 }
 
 void brt_batch_make(brt_op **ops, brt_result *results, size_t count)

@@ -139,7 +139,8 @@ static bool prepare(brt_op *op)
 {
     brt_remainder left = left_of(op);
     berth_handle *socket = left.count == 1 && !gathers(op) ? brt_op_handle(op) : NULL;
-    socket = socket && brt_overlay_of(socket) ? brt_layer_encode(op, &left.first) : socket;
+    const brt_overlay *overlay = socket ? brt_overlay_of(socket) : NULL;
+    socket = overlay ? overlay->transport->encode(op, &left.first) : socket;
     if (socket) {
         brt_batch_describe(op, BRT_TRANSFER_SEND, left.first, 0);
         brt_transfer_of(op)->descriptor = brt_handle_fd(socket);
