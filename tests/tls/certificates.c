@@ -1,11 +1,13 @@
 #include "certificates.h"
 
+#include <openssl/ec.h>
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define DAY (24L * 3600)
+#define P256_BYTES 32
 
 static struct certificate made[16];
 static size_t made_count;
@@ -44,6 +46,27 @@ static void save_both(struct certificate *self, const struct request *request)
     self->files = (berth_tls_certificate){self->chain_file.path, self->key_file.path};
 }
 
+/* One ECDSA signature in 128 has a half that begins with a zero byte. Wine 8 rejects those. */
+static bool has_short_signature(const X509 *x509)
+{
+    const ASN1_BIT_STRING *bits;
+    X509_get0_signature(&bits, NULL, x509);
+    const unsigned char *bytes = ASN1_STRING_get0_data(bits);
+    ECDSA_SIG *halves = d2i_ECDSA_SIG(NULL, &bytes, ASN1_STRING_length(bits));
+    CHECK(halves);
+    bool is_short = BN_num_bytes(ECDSA_SIG_get0_r(halves)) < P256_BYTES ||
+                    BN_num_bytes(ECDSA_SIG_get0_s(halves)) < P256_BYTES;
+    ECDSA_SIG_free(halves);
+    return is_short;
+}
+
+static void sign(X509 *x509, EVP_PKEY *key)
+{
+    do {
+        CHECK(X509_sign(x509, key, EVP_sha256()));
+    } while (EVP_PKEY_is_a(key, "EC") && has_short_signature(x509));
+}
+
 const struct certificate *certificate_make(struct request request)
 {
     CHECK_LE(made_count, COUNT_OF(made) - 1);
@@ -68,7 +91,7 @@ const struct certificate *certificate_make(struct request request)
         extend(x509, issuer->x509, NID_subject_alt_name, request.names);
     if (request.purpose)
         extend(x509, issuer->x509, NID_ext_key_usage, request.purpose);
-    CHECK(X509_sign(x509, issuer->key, EVP_sha256()));
+    sign(x509, issuer->key);
     save_both(self, &request);
     return self;
 }
