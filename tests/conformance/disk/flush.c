@@ -196,22 +196,22 @@ static berth_tier_stats file_threads(berth_port *port)
     return stats;
 }
 
-enum { SLOW = 20 };
+enum { SLOW = 20, DEFAULT_LIMIT = 64, BEYOND_DEFAULT = 70 };
 
-static void start_slow_flushes(berth_port *port, struct op *ops)
+static void start_slow_flushes(berth_port *port, struct op *ops, unsigned count)
 {
-    berth_handle *files[SLOW];
-    for (size_t i = 0; i < SLOW; i++) {
+    berth_handle *files[BEYOND_DEFAULT];
+    for (size_t i = 0; i < count; i++) {
         files[i] = nameless_file(port, 0);
     }
-    for (size_t i = 0; i < SLOW; i++)
+    for (size_t i = 0; i < count; i++)
         CHECK_OK(berth_file_flush(files[i], op_ticket(&ops[i])));
 }
 
-static void finish_slow_flushes(berth_port *port, struct op *ops)
+static void finish_slow_flushes(berth_port *port, struct op *ops, unsigned count)
 {
-    release(SLOW);
-    for (size_t i = 0; i < SLOW; i++)
+    release(count);
+    for (size_t i = 0; i < count; i++)
         CHECK_OK(op_await(&ops[i]).status);
     EVENTUALLY(file_threads(port).running + file_threads(port).blocked == 0);
     CHECK_OK(berth_port_destroy(port));
@@ -221,14 +221,27 @@ TEST(file_threads, grow_as_they_block_so_that_other_work_goes_on)
 {
     berth_port *port = port_with_held_flushes(0, 1);
     struct op ops[SLOW] = {0}, op = {0};
-    start_slow_flushes(port, ops);
+    start_slow_flushes(port, ops, SLOW);
     LATCH_AWAIT(&disk.begun, SLOW);
     berth_file_info info;
     AWAIT_OK(&op, berth_file_describe(port, op_ticket(&op), NULL, temporary_folder(), 0, &info));
     EVENTUALLY(file_threads(port).blocked == SLOW);
     CHECK_GE(file_threads(port).replacements, SLOW);
     CHECK_EQ(port_stats(port).work.blocked, 0);
-    finish_slow_flushes(port, ops);
+    finish_slow_flushes(port, ops, SLOW);
+}
+
+TEST(file_threads, stop_growing_at_the_default_limit)
+{
+    berth_port *port = port_with_held_flushes(0, 1);
+    static struct op ops[BEYOND_DEFAULT];
+    start_slow_flushes(port, ops, BEYOND_DEFAULT);
+    LATCH_AWAIT(&disk.begun, DEFAULT_LIMIT);
+    EVENTUALLY(file_threads(port).blocked == DEFAULT_LIMIT);
+    settle();
+    CHECK_EQ(latch_count(&disk.begun), DEFAULT_LIMIT);
+    CHECK_EQ(file_threads(port).queued, BEYOND_DEFAULT - DEFAULT_LIMIT);
+    finish_slow_flushes(port, ops, BEYOND_DEFAULT);
 }
 
 struct report {
@@ -261,7 +274,7 @@ TEST(file_threads, keep_to_their_limit_and_report_starvation)
     CHECK_INVALID(berth_port_tier_stats(port, (berth_tier)3, &(berth_tier_stats){0}));
     CHECK_OK(berth_port_set_max_file_threads(port, LIMIT));
     struct op ops[SLOW] = {0};
-    start_slow_flushes(port, ops);
+    start_slow_flushes(port, ops, SLOW);
     LATCH_AWAIT(&report.count, 1);
     EVENTUALLY(file_threads(port).blocked == LIMIT);
     berth_tier_stats stats = file_threads(port);
@@ -269,5 +282,5 @@ TEST(file_threads, keep_to_their_limit_and_report_starvation)
     CHECK(report.last.queued && !report.last.function);
     CHECK_OK(berth_port_set_max_file_threads(port, SLOW));
     LATCH_AWAIT(&disk.begun, SLOW);
-    finish_slow_flushes(port, ops);
+    finish_slow_flushes(port, ops, SLOW);
 }

@@ -67,10 +67,8 @@ TEST(files, flush_leaves_no_page_unwritten)
     CHECK_OK(berth_port_destroy(port));
 }
 
-/* A filter cannot make a ring's requests fail. */
 TEST(files, error_of_a_flush_is_reported)
 {
-    set_environment("BERTH_BACKEND", "epoll");
     forbid_call(SYS_fsync, EIO);
     forbid_call(SYS_fdatasync, EIO);
     berth_port *port = port_with_workers(1);
@@ -110,11 +108,14 @@ TEST(files, data_that_is_not_cached_is_read_and_sent)
     CHECK_OK(berth_port_destroy(port));
 }
 
+/* How many file threads start depends on the disk's speed, so the test sets their limit. Beyond
+ * them and the workers there is only the watcher: the kernel adds none. */
 TEST_WITH_WORKERS(files, thousands_of_slow_operations_take_few_threads)
 {
-    enum { COUNT = 3000, FILES = 100, FEW = 48 };
+    enum { COUNT = 3000, FILES = 100, FILE_THREADS = 12 };
     size_t before = process_threads(), most = 0;
     berth_port *port = port_with_workers(workers);
+    CHECK_OK(berth_port_set_max_file_threads(port, FILE_THREADS));
     berth_handle *files[FILES];
     static struct op ops[COUNT];
     for (size_t i = 0; i < FILES; i++)
@@ -129,7 +130,7 @@ TEST_WITH_WORKERS(files, thousands_of_slow_operations_take_few_threads)
         most = now > most ? now : most;
         CHECK_OK(op_await(&ops[i]).status);
     }
-    CHECK_LE(most, before + FEW);
+    CHECK_LE(most, before + workers + FILE_THREADS + 1 + SANITIZED);
     CHECK_OK(berth_port_destroy(port));
 }
 
