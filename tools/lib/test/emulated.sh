@@ -65,7 +65,8 @@ make_disk() {
 
 # boot ARCH KERNEL BACKEND: prints what the guest does, and fails unless its tests passed.
 boot() {
-    local disk=$scratch/disk machine=(-cpu max) console=ttyS0
+    # With ERMS the kernel copies and clears a byte at a time, which qemu is slow to emulate.
+    local disk=$scratch/disk machine=(-cpu "max,erms=off") console=ttyS0
     [[ $1 != arm64 ]] || machine=(-machine virt -cpu cortex-a72) console=ttyAMA0
     make_disk "$1" "$disk" || return
     timeout --foreground 3600 "qemu-system-${CPU[$1]}" "${machine[@]}" -smp 2 -m 4G -nodefaults \
